@@ -1,0 +1,1 @@
+"""Dagster assets and checks, and their tracking in MLflow."""

@@ -1,0 +1,1 @@
+"""Graphs, embeddings, models, evaluation and planning: frames and arrays in and out."""

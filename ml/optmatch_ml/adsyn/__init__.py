@@ -1,0 +1,1 @@
+"""The Adversarial Synergy Graph of Liemhetcharat and Luo."""

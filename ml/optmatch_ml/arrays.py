@@ -1,0 +1,41 @@
+"""Array types, and the array operations that several models share."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+type Arrays = dict[str, Array]
+
+
+def compile_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile `function` with Numba on its first call, and cache the machine code on disk."""
+    import numba
+
+    return cast("Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def grow_array(values: Array, length: int, fill_value: float = 0.0) -> Array:
+    """Return `values`, extended with `fill_value` if its first axis is shorter than `length`."""
+    if len(values) >= length:
+        return values
+    extension = np.full((length - len(values), *values.shape[1:]), fill_value, values.dtype)
+    return np.concatenate([values, extension])
+
+
+def compute_offsets(lengths: Array) -> Array:
+    """Return the `len(lengths) + 1` boundaries of consecutive segments with these lengths."""
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def expand_ranges(starts: Array, lengths: Array) -> Array:
+    """Return the concatenation of `range(start, start + length)` for each pair."""
+    offsets = compute_offsets(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def compute_sigmoid(logit: Array) -> Array:
+    """Return the logistic function of `logit`, without overflow."""
+    return cast("Array", 0.5 + 0.5 * np.tanh(0.5 * logit))

@@ -1,0 +1,1 @@
+"""Reference models that the learned ones are compared with."""

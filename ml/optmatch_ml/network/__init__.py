@@ -1,0 +1,1 @@
+"""OptMatch-Net: section 4.4 of the OptMatch paper."""

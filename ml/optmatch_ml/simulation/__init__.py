@@ -1,0 +1,1 @@
+"""A simulated game whose true skills, synergies and counters are known."""

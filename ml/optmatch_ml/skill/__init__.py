@@ -1,0 +1,1 @@
+"""The Bayesian skill filter, and the ensemble that is built on it."""

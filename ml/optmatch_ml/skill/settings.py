@@ -1,0 +1,7 @@
+"""Options of the `[model.skill]` table."""
+
+from optmatch_warehouse.schemas import StrictModel
+
+
+class SkillSettings(StrictModel):
+    """Options of the `[model.skill]` table."""

@@ -1,0 +1,1 @@
+"""OptMatch: match prediction and matchmaking for team games and sports."""

@@ -1,0 +1,1 @@
+"""Readers, table schemas and storage for match logs."""
