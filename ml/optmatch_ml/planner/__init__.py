@@ -1,0 +1,1 @@
+"""The online planner, which splits a queue into fair matches."""
