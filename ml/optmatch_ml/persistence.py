@@ -1,0 +1,97 @@
+"""A model set as files, with no pickle: JSON, Parquet and safetensors under any fsspec URI."""
+
+import io
+from collections.abc import Iterable
+
+import fsspec
+import numpy as np
+import polars as pl
+import safetensors.numpy
+
+from optmatch_ml.arrays import Arrays
+from optmatch_ml.encoding import Vocabulary
+from optmatch_ml.matches import Layout
+from optmatch_ml.model_set import ModelSet
+from optmatch_ml.registry import resolve_components
+from optmatch_ml.settings import ModelSettings
+from optmatch_warehouse.schemas import StrictModel
+
+MANIFEST_FILE = "models.json"
+VOCABULARY_FILE = "vocabulary.parquet"
+
+
+class Manifest(StrictModel):
+    """Everything in a saved model set that is not an array."""
+
+    settings: ModelSettings
+    layout: Layout
+    component_names: list[str]
+    state_time_days: float
+
+
+def write_file(uri: str, content: bytes) -> None:
+    """Write `content` to `uri`, creating its directory."""
+    filesystem, path = fsspec.url_to_fs(uri)
+    filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
+    filesystem.pipe_file(path, content)
+
+
+def read_file(uri: str) -> bytes:
+    """Return the content of `uri`."""
+    filesystem, path = fsspec.url_to_fs(uri)
+    content: bytes = filesystem.cat_file(path)
+    return content
+
+
+def save_arrays(uri: str, arrays: Arrays) -> None:
+    """Write `arrays` as one safetensors file."""
+    contiguous = {name: np.require(values, requirements="C") for name, values in arrays.items()}
+    write_file(uri, safetensors.numpy.save(contiguous))
+
+
+def load_arrays(uri: str) -> Arrays:
+    """Return the writable arrays of a safetensors file."""
+    return safetensors.numpy.load(read_file(uri))
+
+
+def save_component(models: ModelSet, name: str, uri: str) -> None:
+    """Write one component's parameters and state in the directory `uri`."""
+    component = models.components[name]
+    save_arrays(f"{uri}/{name}.parameters.safetensors", component.parameters)
+    save_arrays(f"{uri}/{name}.state.safetensors", component.state)
+
+
+def save_model_set(models: ModelSet, uri: str) -> None:
+    """Write `models` in the directory `uri`."""
+    for name in models.components:
+        save_component(models, name, uri)
+    vocabulary = io.BytesIO()
+    ids = {name: values.implode() for name, values in models.vocabulary.ids.items()}
+    pl.DataFrame(ids).write_parquet(vocabulary)
+    write_file(f"{uri}/{VOCABULARY_FILE}", vocabulary.getvalue())
+    manifest = Manifest(
+        settings=models.settings,
+        layout=models.vocabulary.layout,
+        component_names=list(models.components),
+        state_time_days=models.state_time_days,
+    )
+    write_file(f"{uri}/{MANIFEST_FILE}", manifest.model_dump_json(indent=2).encode())
+
+
+def read_manifest(uri: str) -> Manifest:
+    """Return the manifest of the model set in the directory `uri`."""
+    return Manifest.model_validate_json(read_file(f"{uri}/{MANIFEST_FILE}"))
+
+
+def load_model_set(uri: str, names: Iterable[str] | None = None) -> ModelSet:
+    """Read the named components and their dependencies, by default all, from `uri`."""
+    manifest = read_manifest(uri)
+    vocabulary = pl.read_parquet(read_file(f"{uri}/{VOCABULARY_FILE}"))
+    ids = {column.name: column.item().alias(column.name) for column in vocabulary}
+    models = ModelSet(manifest.settings, Vocabulary(manifest.layout, ids))
+    models.state_time_days = manifest.state_time_days
+    for name in resolve_components(manifest.component_names if names is None else names):
+        component = models.create_component(name)
+        component.parameters = load_arrays(f"{uri}/{name}.parameters.safetensors")
+        component.state = load_arrays(f"{uri}/{name}.state.safetensors")
+    return models
