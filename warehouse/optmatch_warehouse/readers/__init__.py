@@ -1,0 +1,1 @@
+"""Readers that convert files, archives and frames to the match log."""
