@@ -42,6 +42,9 @@ COMPONENTS = {
     "adsyn": ComponentSpec(
         "adsyn.model:AdSyn", "An Adversarial Synergy Graph, learned by simulated annealing."
     ),
+    "rapm": ComponentSpec(
+        "baselines.rapm:Rapm", "Regularized adjusted plus-minus, on stints where a log has them."
+    ),
     "skill-filter": ComponentSpec(
         "skill.model:SkillFilter",
         "A Bayesian filter over players, heroes, synergies and counters.",
