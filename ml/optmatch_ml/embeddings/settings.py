@@ -1,7 +1,24 @@
 """Options of the `[model.embeddings]` table."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from optmatch_warehouse.schemas import StrictModel
+
+type SynergyWeight = Literal["count-difference", "rate-difference", "teammate-rate-difference"]
+type SuppressionWeight = Literal["count", "count-difference", "rate"]
 
 
 class EmbeddingSettings(StrictModel):
     """Options of the `[model.embeddings]` table."""
+
+    dimension: int = Field(8, ge=1, le=64)
+    synergy_weight: SynergyWeight = "count-difference"
+    """The link weight of the synergy graph: the rows of Table 6, in order."""
+    suppression_weight: SuppressionWeight = "count"
+    """The link weight of the suppression graph: the rows of Table 7, in order."""
+    point_in_time: bool = True
+    """If false, a training match's vectors come from the whole history, its own result included."""
+    use_draft: bool = True
+    """Whether a player's vectors include the embedding of the hero picked in this match."""

@@ -1,0 +1,132 @@
+"""Signed LINE: equations 5 to 11 of the OptMatch paper, after Tang et al. (2015).
+
+Each loss is the paper's objective divided by the total absolute edge weight.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from optmatch_ml.arrays import Array
+from optmatch_ml.embeddings.link_weights import Edges
+from optmatch_ml.network.optimizer import Adam, use_one_thread
+
+MAX_EXACT_VERTEX_COUNT = 400
+STEP_COUNT = 40
+COLD_START_STEP_COUNT = 120
+MAX_BATCH_SIZE = 4096
+NEGATIVE_COUNT = 5
+NOISE_EXPONENT = 0.75
+LEARNING_RATE = 0.08
+L2_PENALTY = 0.01  # on the mean squared norm; equation 7 alone has no minimum
+INITIAL_SCALE = 0.05
+
+type StepLoss = Callable[[Tensor, Tensor, int], Tensor]
+"""The loss of the embeddings and the context vectors at a step."""
+
+
+def compute_first_order_loss(embeddings: Tensor, weight: Tensor) -> Tensor:
+    """Equations 5 to 7, for a (vertex, vertex) `weight` whose absolute values sum to 1."""
+    return -(weight.abs() * logsigmoid(weight.sign() * (embeddings @ embeddings.T))).sum()
+
+
+def compute_second_order_loss(embeddings: Tensor, contexts: Tensor, weight: Tensor) -> Tensor:
+    """Equations 8 and 9. A pair with no edge has the sign 1, so they include 10 and 11."""
+    sign = torch.where(weight < 0, -1.0, 1.0)
+    return -(weight.abs() * torch.log_softmax(sign * (embeddings @ contexts.T), dim=1)).sum()
+
+
+def compute_sampled_loss(
+    embeddings: Tensor, contexts: Tensor, sample: dict[str, Tensor], has_first_order: bool
+) -> Tensor:
+    """The mean loss of sampled edges, with negative sampling in place of the softmax.
+
+    `sample` holds `source`, `target` and `sign` (edge,), and `noise` (negative, edge).
+    """
+    source = embeddings.index_select(0, sample["source"])
+    vertices = torch.cat([sample["target"], sample["noise"].ravel()])
+    products = (contexts.index_select(0, vertices).view(-1, *source.shape) * source).sum(dim=2)
+    likelihood = logsigmoid(sample["sign"] * products[0]) + logsigmoid(-products[1:]).sum(dim=0)
+    if has_first_order:
+        target = embeddings.index_select(0, sample["target"])
+        likelihood = likelihood + logsigmoid(sample["sign"] * (source * target).sum(dim=1))
+    return -likelihood.mean()
+
+
+def train_line_embeddings(
+    edges: Edges, vectors: Array, has_first_order: bool, generator: np.random.Generator
+) -> tuple[Array, float]:
+    """Continue training `vectors` on a graph with at least one edge; return them and their loss.
+
+    `vectors` is (2, code, dimension): the embeddings, then the context vectors. A code with no edge
+    keeps its value, and one whose value is zero starts at random.
+    """
+    degree = np.bincount(edges.target, np.abs(edges.weight), vectors.shape[1])
+    is_vertex = (degree > 0) | (np.bincount(edges.source, minlength=len(degree)) > 0)
+    vertex_index = np.cumsum(is_vertex) - 1
+    edges = Edges(vertex_index[edges.source], vertex_index[edges.target], edges.weight)
+    initial = np.ascontiguousarray(vectors[:, is_vertex])
+    is_new = ~initial.any(axis=(0, 2))
+    initial[:, is_new] = generator.normal(0, INITIAL_SCALE, initial[:, is_new].shape)
+
+    step_count = COLD_START_STEP_COUNT if is_new.all() else STEP_COUNT
+    if len(is_new) <= MAX_EXACT_VERTEX_COUNT:
+        compute_loss = _build_exact_loss(edges, len(is_new), has_first_order)
+    else:
+        samples = _sample_edges(edges, degree[is_vertex], step_count, generator)
+        compute_loss = _build_sampled_loss(samples, has_first_order)
+    parameters = torch.tensor(initial, requires_grad=True)
+    optimizer = Adam(parameters)
+    with use_one_thread():
+        for step in range(step_count):
+            embeddings, contexts = parameters.unbind()
+            loss = compute_loss(embeddings, contexts, step)
+            learning_rate = LEARNING_RATE * (1 - step / step_count)
+            optimizer.apply_step(loss, learning_rate, L2_PENALTY / len(is_new))
+    vectors = vectors.copy()
+    vectors[:, is_vertex] = parameters.detach().numpy()
+    return vectors, loss.item()
+
+
+def _build_exact_loss(edges: Edges, vertex_count: int, has_first_order: bool) -> StepLoss:
+    matrix = np.zeros((vertex_count, vertex_count), np.float32)
+    matrix[edges.source, edges.target] = edges.weight / np.abs(edges.weight).sum()
+    weight = torch.from_numpy(matrix)
+
+    def compute_loss(embeddings: Tensor, contexts: Tensor, _: int) -> Tensor:
+        loss = compute_second_order_loss(embeddings, contexts, weight)
+        return loss + compute_first_order_loss(embeddings, weight) if has_first_order else loss
+
+    return compute_loss
+
+
+def _build_sampled_loss(samples: dict[str, Tensor], has_first_order: bool) -> StepLoss:
+    def compute_loss(embeddings: Tensor, contexts: Tensor, step: int) -> Tensor:
+        sample = {name: values[step] for name, values in samples.items()}
+        return compute_sampled_loss(embeddings, contexts, sample, has_first_order)
+
+    return compute_loss
+
+
+def _sample_edges(
+    edges: Edges, degree: Array, step_count: int, generator: np.random.Generator
+) -> dict[str, Tensor]:
+    """Return the samples of every step: edges by absolute weight, and noise vertices by degree."""
+
+    def sample_indices(weight: Array, *shape: int) -> Array:
+        # Several times as fast as `generator.choice`, which does a binary search per draw.
+        counts = generator.multinomial(np.prod(shape), weight / weight.sum())
+        return generator.permutation(np.repeat(np.arange(len(weight)), counts)).reshape(shape)
+
+    batch_size = min(MAX_BATCH_SIZE, 2 * len(degree))
+    edge = sample_indices(np.abs(edges.weight), step_count, batch_size)
+    samples = {
+        "source": edges.source[edge],
+        "target": edges.target[edge],
+        "sign": np.sign(edges.weight[edge]).astype(np.float32),
+        "noise": sample_indices(degree**NOISE_EXPONENT, step_count, NEGATIVE_COUNT, batch_size),
+    }
+    return {name: torch.from_numpy(values) for name, values in samples.items()}
