@@ -1,0 +1,123 @@
+"""The planner's entry point, which the command line, the service and the Python API share."""
+
+import math
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from optmatch_ml.arrays import Array
+from optmatch_ml.champion import Champion
+from optmatch_ml.planner.messages import Plan, PlannedMatch, Queue, parse_queue
+from optmatch_ml.planner.pool import Pool, build_pool
+from optmatch_ml.planner.reasons import explain_unmatched
+from optmatch_ml.planner.scoring import Scorer
+from optmatch_ml.planner.search import Search
+from optmatch_ml.planner.settings import QueueRules, QueueSettings
+from optmatch_ml.planner.splits import Units
+from optmatch_ml.planner.utility import Objective, PlayerUtility
+
+PAPER_RULES = {
+    "min_utility": -math.inf,
+    "spread_weight": 0.0,
+    "uncertainty_weight": 0.0,
+    "party_weight": 0.0,
+    "new_player_match_count": 0,
+}
+"""The paper's utility is equation 13 alone, and it starts every unit."""
+
+
+class Planner:
+    """Plans queues with one champion, which must not change. Safe to call from several threads."""
+
+    def __init__(self, champion: Champion, settings: QueueSettings) -> None:
+        self.champion = champion
+        self.settings = settings
+        self._scorer = Scorer(champion)
+
+    def plan_matches(
+        self, queue: Queue | Mapping[str, Any] | bytes, player_utility: PlayerUtility | None = None
+    ) -> Plan:
+        """Return the plan for `queue`. Raises `OptMatchError` if the queue is invalid."""
+        start_time = time.monotonic()
+        queue, version = parse_queue(queue), self.champion.version
+        if not queue.tickets:
+            return Plan(model_version=version, matches=[], unmatched=[], timed_out=False)
+        settings = self._merge_rules(queue)
+        pool = build_pool(queue, settings, self._scorer)
+        objective = Objective(pool, settings, player_utility)
+        timeout_seconds = math.inf if settings.timeout_seconds is None else settings.timeout_seconds
+        predict = partial(self._scorer.predict_rosters, pool.entrants)
+        search = Search(objective, predict, settings.candidate_count, start_time + timeout_seconds)
+        accepted, rejected = search.find_units()
+        return Plan(
+            model_version=version,
+            matches=_describe_matches(pool, accepted, settings.role_quotas),
+            unmatched=explain_unmatched(objective, accepted, rejected),
+            timed_out=search.timed_out,
+        )
+
+    def _merge_rules(self, queue: Queue) -> QueueSettings:
+        names = queue.model_fields_set & QueueRules.model_fields.keys()
+        settings = self.settings.model_copy(update={name: getattr(queue, name) for name in names})
+        return settings.model_copy(update=PAPER_RULES) if settings.strategy == "paper" else settings
+
+
+def plan_matches(
+    champion: Champion,
+    queue: Queue | Mapping[str, Any] | bytes,
+    settings: QueueSettings,
+    player_utility: PlayerUtility | None = None,
+) -> Plan:
+    """Plan one queue. To plan many, keep a `Planner`, which rates the game's players once."""
+    return Planner(champion, settings).plan_matches(queue, player_utility)
+
+
+def _describe_matches(pool: Pool, units: Units, quotas: dict[str, int]) -> list[PlannedMatch]:
+    tickets = pool.player_ticket[units.rosters]
+    regions = pool.regions.latency_ms[tickets].max(axis=1).argmin(axis=1)
+    all_teams = pool.player_ids[units.rosters].reshape(-1, 2, pool.team_size).tolist()
+    all_roles = _assign_roles(pool, units.rosters, quotas)
+    matches = []
+    for index, indices in enumerate(tickets.tolist()):
+        members = [pool.tickets[ticket] for ticket in dict.fromkeys(indices)]
+        has_latencies = any(ticket.latencies_ms for ticket in members)
+        matches.append(
+            PlannedMatch(
+                teams=all_teams[index],
+                win_probability=float(units.win_probability[index]),
+                utility=float(units.utility[index]),
+                ticket_ids=[ticket.ticket_id for ticket in members],
+                region=pool.regions.names[regions[index]] if has_latencies else None,
+                roles=all_roles[index],
+            )
+        )
+    return matches
+
+
+def _assign_roles(pool: Pool, rosters: Array, quotas: dict[str, int]) -> list[dict[str, str]]:
+    """Return each match's roles by player id, as high in the players' preferences as possible."""
+    if not quotas:
+        return [{}] * len(rosters)
+    from scipy.optimize import linear_sum_assignment
+
+    slots = [role for role, quota in quotas.items() for _ in range(quota)]
+
+    def list_costs(player_id: str, roles: dict[str, list[str]] | None) -> list[float]:
+        if not roles or player_id not in roles:
+            return [0.5] * len(slots)  # yields an open role to a player who asked for it
+        accepted = roles[player_id]
+        return [accepted.index(role) if role in accepted else math.inf for role in slots]
+
+    assignments: list[dict[str, str]] = [{} for _ in rosters]
+    for team_index, team in enumerate(rosters.reshape(-1, pool.team_size)):
+        player_ids = pool.player_ids[team].tolist()
+        costs = [
+            list_costs(player_id, pool.tickets[ticket].roles)
+            for player_id, ticket in zip(player_ids, pool.player_ticket[team].tolist(), strict=True)
+        ]
+        for row, slot in zip(*linear_sum_assignment(np.array(costs)), strict=True):
+            assignments[team_index // 2][player_ids[row]] = slots[slot]
+    return assignments

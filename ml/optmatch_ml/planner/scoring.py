@@ -1,0 +1,91 @@
+"""The champion's ratings and predictions, in the planner's array form."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from optmatch_ml.arrays import Array
+from optmatch_ml.champion import Champion
+from optmatch_ml.encoding import CONTEXT_COLUMNS
+from optmatch_ml.matches import MISSING, Matches
+
+if TYPE_CHECKING:
+    from optmatch_ml.skill.model import SkillFilter
+
+MIN_SKILL_RANGE = 0.25
+"""In logit units. Where skills differ by less, their spread has no effect on a match."""
+
+
+@dataclass(frozen=True)
+class Entrants:
+    """The model inputs of one queue: (player,) arrays, and a code per context column."""
+
+    player: Array
+    hero: Array
+    party_size: Array
+    context: dict[str, int]
+
+
+class Scorer:
+    """One champion, with the lookups that every request shares."""
+
+    def __init__(self, champion: Champion) -> None:
+        self.champion = champion
+        models = champion.models
+        self._codes = {
+            name: {value: code for code, value in enumerate(models.vocabulary.ids[name].to_list())}
+            for name in ("player_id", "hero", "mode", "map")
+        }
+        player_codes = np.arange(models.vocabulary.cardinalities["player"])
+        skill_filter = cast("SkillFilter", models.components["skill-filter"])
+        # The state's time, not the clock's, so that the same queue gives the same plan.
+        self.ratings = skill_filter.rate_players(player_codes, models.state_time_days)
+        order = np.argsort(self.ratings.skill)
+        activity = np.cumsum(self.ratings.match_count[order], dtype=np.float64)
+        self._skill_steps = np.diff(self.ratings.skill[order])
+        self._skill_quantiles = activity[:-1] / max(activity[-1], 1.0)
+
+    def encode_ids(self, name: str, values: list[str] | list[str | None]) -> Array:
+        """Return the code of each value: `MISSING` for None, the last code for an unseen id."""
+        codes = self._codes[name]
+        unseen = len(codes)
+        return np.array(
+            [MISSING if value is None else codes.get(value, unseen) for value in values], np.int64
+        )
+
+    def compute_skill_range(self, player_count: int) -> float:
+        """Return the expected skill range of that many random players, weighted by activity."""
+        quantiles = self._skill_quantiles
+        is_inside = 1 - quantiles**player_count - (1 - quantiles) ** player_count
+        return max(float(np.sum(self._skill_steps * is_inside)), MIN_SKILL_RANGE)
+
+    def predict_rosters(self, entrants: Entrants, rosters: Array) -> tuple[Array, Array]:
+        """Return the first team's win and loss probabilities for (match, 2 * team size) rosters."""
+        models, model_name = self.champion.models, self.champion.model_name
+        layout = models.vocabulary.layout
+        match_count, rows = len(rosters), rosters.ravel()
+        player = entrants.player[rows] if layout.has_players else np.full(len(rows), MISSING)
+        matches = Matches(
+            cardinalities=models.vocabulary.cardinalities,
+            team_offsets=np.arange(2 * match_count + 1) * (rosters.shape[1] // 2),
+            time_days=np.full(match_count, models.state_time_days),
+            period=np.zeros(match_count, np.int64),
+            age_days=np.zeros(match_count),
+            context={
+                name: np.full(match_count, entrants.context.get(name, MISSING))
+                for name in (*CONTEXT_COLUMNS, "side_pair")
+            },
+            player=player,
+            hero=entrants.hero[rows] if layout.has_heroes else player,
+            role=np.full(len(rows), MISSING),
+            party_size=entrants.party_size[rows],
+            prematch=np.full((len(rows), len(layout.prematch_names)), np.nan, np.float32),
+            result=np.full(match_count, np.nan),
+            score=np.full((match_count, 2), np.nan),
+            statistics=np.broadcast_to(
+                np.float32(np.nan), (len(rows), len(layout.statistic_names))
+            ),
+        )
+        outcomes = models.predict_outcomes(matches, [model_name])[model_name]
+        return outcomes.win_probability, outcomes.loss_probability

@@ -1,0 +1,166 @@
+"""Local search: exchange two tickets of one size and similar skill, and split both units again.
+
+One of the two may be unmatched, which is how a ticket that has waited longer takes a slot.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optmatch_ml.arrays import Array
+from optmatch_ml.planner.pool import Pool
+from optmatch_ml.planner.splits import Predictor, Units, choose_splits
+from optmatch_ml.planner.utility import Objective
+
+UNMATCHED = -1
+MIN_NEIGHBOUR_COUNT = 8
+PAIR_COUNT = 8_000
+"""Ticket pairs to consider, unless `MIN_NEIGHBOUR_COUNT` gives more."""
+MIN_GAIN = 0.002
+REJECTED_SLOPE = 0.1
+
+
+@dataclass(frozen=True)
+class SwapBudget:
+    """The swaps to score in one round, and the splits to score for each changed unit."""
+
+    swap_count: int
+    split_count: int
+
+
+def swap_tickets(
+    objective: Objective, predict: Predictor, units: Units, is_free: Array, budget: SwapBudget
+) -> bool:
+    """Apply disjoint improving swaps among the free tickets to `units`; return whether any was."""
+    pool = objective.pool
+    unit = np.full(len(is_free), UNMATCHED)
+    unit[pool.player_ticket[units.rosters]] = np.arange(len(units.rosters))[:, None]
+    pairs = _list_pairs(pool, unit, is_free)
+    pairs = _select_pairs(objective, units, unit, pairs, budget.swap_count)
+    if not pairs.size:
+        return False
+
+    # Arrays of shape (2, swap): row 0 for the first ticket's unit, row 1 for the second's.
+    is_unit = unit[pairs] != UNMATCHED
+    leaving, entering = pairs[is_unit, None], pairs[::-1][is_unit, None]
+    changed = unit[pairs][is_unit]
+    rosters = units.rosters[changed]
+    shift = pool.first_player[entering] - pool.first_player[leaving]
+    rosters = np.where(pool.player_ticket[rosters] == leaving, rosters + shift, rosters)
+    candidates = choose_splits(objective, predict, rosters, budget.split_count)
+    gain, candidate_index = np.zeros(pairs.shape), np.full(pairs.shape, -1)
+    value = _compute_value(objective, units)
+    gain[is_unit] = _compute_value(objective, candidates) - value[changed]
+    candidate_index[is_unit] = np.arange(len(changed))
+
+    resources = np.where(is_unit, unit[pairs], -1 - pairs)
+    accepted = candidate_index[:, _select_disjoint(resources, gain.sum(axis=0))]
+    accepted = accepted[accepted >= 0]
+    units.assign(changed[accepted], candidates.select(accepted))
+    return len(accepted) > 0
+
+
+def _compute_value(objective: Objective, units: Units) -> Array:
+    """Return each unit's share of the plan's objective, which is near 0 below the threshold."""
+    pool = objective.pool
+    tickets = pool.player_ticket[units.rosters]
+    priority = (objective.ticket_priority / pool.size)[tickets].sum(axis=1)
+    is_accepted = units.utility >= objective.compute_threshold(units.rosters)
+    return np.where(is_accepted, 1 + units.utility + priority, REJECTED_SLOPE * units.utility)
+
+
+def _list_pairs(pool: Pool, unit: Array, is_free: Array) -> Array:
+    """Return (2, pair) tickets of one size, near in skill, that are in different units."""
+    tickets = np.flatnonzero(is_free)
+    tickets = tickets[np.argsort(pool.size[tickets], kind="stable")]
+    neighbour_count = min(max(PAIR_COUNT // len(tickets), MIN_NEIGHBOUR_COUNT), len(tickets))
+    first = np.repeat(tickets, neighbour_count)
+    positions = np.arange(len(tickets))[:, None] + np.arange(1, neighbour_count + 1)
+    second = np.append(tickets, np.full(neighbour_count, -1))[positions.ravel()]
+    is_valid = (second >= 0) & (unit[first] != unit[second])
+    is_valid &= pool.size[first] == pool.size[second]
+    return np.stack([first[is_valid], second[is_valid]])
+
+
+def _select_pairs(
+    objective: Objective, units: Units, unit: Array, pairs: Array, count: int
+) -> Array:
+    """Return at most `count` feasible pairs: those whose swap could gain the most."""
+    pool = objective.pool
+    bound = _bound_gain(objective, units, unit, pairs)
+    is_promising = bound.sum(axis=0) > MIN_GAIN
+    pairs, bound = pairs[:, is_promising], bound[:, is_promising]
+    is_feasible = _find_feasible_swaps(pool, units.rosters, unit, pairs)
+    pairs, bound = pairs[:, is_feasible], bound[:, is_feasible]
+    # A unit accepts one swap per round, so its k-th best counts for 1/k of its bound.
+    beneficiary = np.where(bound[0] >= bound[1], unit[pairs[0]], unit[pairs[1]])
+    total = bound.sum(axis=0)
+    order = np.lexsort((-total, beneficiary))
+    rank = np.arange(len(order)) - np.searchsorted(beneficiary[order], beneficiary[order])
+    return pairs[:, order[np.argsort(-total[order] / (1 + rank), kind="stable")[:count]]]
+
+
+def _bound_gain(objective: Objective, units: Units, unit: Array, pairs: Array) -> Array:
+    """Return the (2, pair) gain of each unit, if its new split were perfectly even."""
+    pool, rosters = objective.pool, units.rosters
+    leaving, entering = pairs, pairs[::-1]
+    high = np.maximum.reduceat(pool.skill, pool.first_player)
+    low = np.minimum.reduceat(pool.skill, pool.first_player)
+    new_range = np.maximum(
+        _reduce_others(np.maximum, high, pool, rosters)[leaving], high[entering]
+    ) - np.minimum(_reduce_others(np.minimum, low, pool, rosters)[leaving], low[entering])
+    spread_cost = objective.rules.spread_weight / pool.skill_range
+    shortfall = 1 - units.utility - objective.compute_group_penalty(rosters)
+    if objective.player_utility:  # which has no upper bound
+        shortfall = np.maximum(shortfall, 1.0)
+    is_rejected = units.utility < objective.compute_threshold(rosters)
+    potential = shortfall + is_rejected + spread_cost * np.ptp(pool.skill[rosters], axis=1)
+    # Between two units the priorities cancel, so they count only for an unmatched ticket.
+    priority_gain = objective.ticket_priority[entering] - objective.ticket_priority[leaving]
+    bound = potential[unit[leaving]] - spread_cost * new_range
+    bound += priority_gain * (unit[entering] == UNMATCHED)
+    return np.where(unit[leaving] == UNMATCHED, 0.0, bound)
+
+
+def _reduce_others(operation: np.ufunc, values: Array, pool: Pool, rosters: Array) -> Array:
+    """Return, for each ticket, an idempotent reduction of `values` over the rest of its unit."""
+    tickets = pool.player_ticket[rosters].T
+    # Each slot starts from one on the other team, which cannot hold the same ticket.
+    reduced = values[np.roll(tickets, pool.team_size, axis=0)]
+    for other in tickets:
+        operation(reduced, values[other], out=reduced, where=tickets != other)
+    result = values.copy()
+    result[tickets] = reduced
+    return result
+
+
+def _find_feasible_swaps(pool: Pool, rosters: Array, unit: Array, pairs: Array) -> Array:
+    """Return whether both units keep a region, enough role slots, and no conflict."""
+    leaving, entering = pairs, pairs[::-1]
+    is_feasible = np.ones(pairs.shape, bool)
+    if len(pool.regions.names) > 1:
+        mask = pool.regions.mask
+        shared = _reduce_others(np.bitwise_and, mask, pool, rosters)[leaving] & mask[entering]
+        is_feasible &= shared != 0
+    if len(pool.roles.capacity):
+        slack = (2 * pool.roles.capacity - pool.roles.load[rosters].sum(axis=1)).astype(np.int32)
+        ticket_slack = slack[unit] + pool.role_load
+        is_feasible &= (pool.role_load[entering] <= ticket_slack[leaving]).all(axis=2)
+    if len(pool.conflicts):
+        key_base = len(rosters) + 1
+        excluded = pool.conflicts[:, 0] * key_base + unit[pool.conflicts[:, 1]]
+        is_feasible &= ~np.isin(entering * key_base + unit[leaving], excluded)
+    is_swap_feasible: Array = (is_feasible | (unit[leaving] == UNMATCHED)).all(axis=0)
+    return is_swap_feasible
+
+
+def _select_disjoint(resources: Array, gain: Array) -> list[int]:
+    """Return the swaps with the largest gains that share none of their (2, swap) resources."""
+    improving = np.flatnonzero(gain > MIN_GAIN)
+    used: set[int] = set()
+    selected = []
+    for swap in improving[np.argsort(-gain[improving], kind="stable")].tolist():
+        if used.isdisjoint(required := resources[:, swap].tolist()):
+            used.update(required)
+            selected.append(swap)
+    return selected
