@@ -89,6 +89,7 @@ class ColumnRule(StrictModel):
     constant: Text | None = None
     separator: str = "-"
     split: str | None = Field(default=None, min_length=1)
+    """The characters that separate the players of a list."""
     pattern: str | None = None
     equals: Text | None = None
     equals_column: str | None = None

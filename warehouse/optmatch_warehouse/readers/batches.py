@@ -1,0 +1,177 @@
+"""The readers' entry points: a batch of bytes, a frame, or the fixtures to predict."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from urllib.parse import unquote
+
+import polars as pl
+
+from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.readers.archives import LimitError, extract_members
+from optmatch_warehouse.readers.column_names import normalize_name
+from optmatch_warehouse.readers.files import Responses, read_file
+from optmatch_warehouse.readers.formats import play_by_play
+from optmatch_warehouse.readers.formats.records import RecordBuffer
+from optmatch_warehouse.readers.formats.responses import read_response
+from optmatch_warehouse.readers.joins import find_unjoined_keys, has_columns, join_tables
+from optmatch_warehouse.readers.layouts import collect_built_in_names, convert_table
+from optmatch_warehouse.readers.mappings import collect_input_names, explode_records
+from optmatch_warehouse.readers.results import (
+    PATH_COLUMN,
+    REJECTED_SCHEMA,
+    ParsedBatch,
+    Rejection,
+    build_rejected,
+    combine_batches,
+)
+from optmatch_warehouse.readers.sources import list_sources, match_file_name
+from optmatch_warehouse.readers.tables import Table, build_table
+from optmatch_warehouse.schemas import APPEARANCE_SCHEMA
+from optmatch_warehouse.settings import LogSettings, Mapping
+
+__all__ = ["REJECTED_SCHEMA", "ParsedBatch", "read_batch", "read_fixtures", "read_frame"]
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def read_batch(content: bytes, source_path: str, settings: LogSettings) -> ParsedBatch:
+    """Parse one file or archive. What cannot be read is in `rejected`; nothing is raised."""
+    return _BatchReader(settings, needs_result=True).read_content(content, source_path)
+
+
+def read_frame(frame: pl.DataFrame, source_path: str, settings: LogSettings) -> ParsedBatch:
+    """Parse a frame as `read_batch` parses a file."""
+    return _BatchReader(settings, needs_result=True).read_frame(frame, source_path)
+
+
+def read_fixtures(source: str | pl.DataFrame, settings: LogSettings) -> pl.DataFrame:
+    """Return the appearances of matches to predict, with `won` and `score` null.
+
+    Raises:
+        OptMatchError: a file or a match cannot be read.
+    """
+    if isinstance(source, pl.DataFrame):
+        batch = _BatchReader(settings, needs_result=False).read_frame(source, "frame")
+    else:
+        batch = combine_batches(
+            [
+                _BatchReader(settings, needs_result=False).read_content(
+                    file.read_bytes(), file.path
+                )
+                for file in list_sources([source], settings)
+            ]
+        )
+    if batch.rejected.height:
+        path, match_id, reason, _ = batch.rejected.row(0)
+        match = f", match {match_id}" if match_id is not None else ""
+        others = f" ({batch.rejected.height - 1} more)" if batch.rejected.height > 1 else ""
+        raise OptMatchError(f"cannot read {path}{match}: {reason}{others}")
+    return batch.appearances
+
+
+class _BatchReader:
+    """Collects the files of one batch, so that files with equal columns are converted together."""
+
+    def __init__(self, settings: LogSettings, *, needs_result: bool) -> None:
+        self._settings = settings
+        self._needs_result = needs_result
+        self._input_names = collect_input_names(settings.mapping) if settings.mapping else set()
+        self._groups: dict[object, list[tuple[str, Table]]] = defaultdict(list)
+        self._right_tables: list[tuple[str, Table]] = []
+        self._records = RecordBuffer()
+        self._rejections: list[Rejection] = []
+
+    def read_content(self, content: bytes, source_path: str) -> ParsedBatch:
+        known_names = collect_built_in_names() | self._input_names
+        try:
+            for path, member in extract_members(content, source_path, self._settings.limits):
+                with self._reject_on_error([path]):
+                    if isinstance(member, OptMatchError):
+                        raise member
+                    self._add_file(read_file(member, self._settings.encoding, known_names), path)
+        except LimitError as error:
+            return ParsedBatch(rejected=build_rejected([Rejection(source_path, None, str(error))]))
+        return self._convert_files(source_path)
+
+    def read_frame(self, frame: pl.DataFrame, source_path: str) -> ParsedBatch:
+        with self._reject_on_error([source_path]):
+            self._add_file([build_table(frame)], source_path)
+        return self._convert_files(source_path)
+
+    @contextmanager
+    def _reject_on_error(self, paths: list[str]) -> Iterator[None]:
+        try:
+            yield
+        except OptMatchError as error:
+            self._rejections += [Rejection(path, None, str(error)) for path in paths]
+        # Polars reports a corrupt Parquet file as an OSError or as a panic.
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            reason = f"malformed file: {str(error).partition('\n')[0][:300]}"
+            self._rejections += [Rejection(path, None, reason) for path in paths]
+
+    def _add_file(self, contents: list[Table] | Responses, path: str) -> None:
+        if isinstance(contents, Responses):
+            for document in contents.documents:
+                read_response(document, path, self._records)
+            return
+        for table in contents:
+            if set(table.headers) >= set(play_by_play.REQUIRED_COLUMNS):
+                play_by_play.read_game(table, path, self._settings, self._records)
+                continue
+            table = self._add_path_columns(table, path)
+            mapping = self._settings.mapping
+            if mapping and mapping.join and match_file_name(path, mapping.join.files):
+                self._right_tables.append((path, table))
+                continue
+            is_mapped = mapping is not None and match_file_name(path, mapping.files)
+            key = (is_mapped, table.delimiter, *table.frame.schema.items())
+            self._groups[key].append((path, table))
+
+    def _add_path_columns(self, table: Table, path: str) -> Table:
+        """Add the file's path, and the Hive partition values that a layout can use."""
+        values: dict[str, str | None] = {}
+        for directory in path.split("/")[:-1]:
+            key, separator, value = directory.partition("=")
+            name = normalize_name(unquote(key)) if separator else ""
+            # Other keys, such as year=2024, would be mistaken for statistics.
+            if (name in APPEARANCE_SCHEMA or name in self._input_names) and name not in table.frame:
+                values[name] = None if value == _HIVE_NULL else unquote(value)
+        literals = {n: pl.lit(v, pl.String) for n, v in (values | {PATH_COLUMN: path}).items()}
+        headers = table.headers | {name: name for name in values}
+        return Table(table.frame.with_columns(**literals), headers, table.delimiter)
+
+    def _convert_files(self, source_path: str) -> ParsedBatch:
+        if not (self._groups or self._right_tables or self._records.formats or self._rejections):
+            self._rejections.append(Rejection(source_path, None, "the archive holds no data file"))
+        parts = []
+        left_tables: list[Table] = []
+        for files in self._groups.values():
+            path, table = files[0]
+            with self._reject_on_error([path for path, _ in files]):
+                table = replace(table, frame=pl.concat(table.frame for _, table in files))
+                parts.append(self._convert_table(table, path, left_tables))
+        if self._settings.mapping and (join := self._settings.mapping.join):
+            for path, table in self._right_tables:
+                with self._reject_on_error([path]):
+                    if not left_tables:
+                        raise OptMatchError(f"no file to join has the columns {', '.join(join.on)}")
+                    parts.append(ParsedBatch(rejected=find_unjoined_keys(left_tables, table, join)))
+        if self._records.formats:
+            with self._reject_on_error([source_path]):
+                parts.append(self._records.convert_rows(self._settings, self._needs_result))
+        if self._rejections:
+            parts.append(ParsedBatch(rejected=build_rejected(self._rejections)))
+        return combine_batches(parts)
+
+    def _convert_table(self, table: Table, path: str, left_tables: list[Table]) -> ParsedBatch:
+        mapping: Mapping | None = self._settings.mapping
+        if mapping and not match_file_name(path, mapping.files):
+            mapping = None
+        if mapping and mapping.explode:
+            table = explode_records(table, mapping.explode)
+        if mapping and mapping.join and self._right_tables and has_columns(table, mapping.join.on):
+            left_tables.append(table)
+            table = join_tables(table, [right for _, right in self._right_tables], mapping.join)
+        return convert_table(table, mapping, self._settings, needs_result=self._needs_result)

@@ -1,0 +1,110 @@
+"""Decoding of one file, by its content, into tables or API responses."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.readers.archives import ZIP_SIGNATURE
+from optmatch_warehouse.readers.delimited import read_delimited
+from optmatch_warehouse.readers.formats.responses import find_response_format
+from optmatch_warehouse.readers.tables import Table, build_table
+from optmatch_warehouse.readers.workbooks import read_workbook
+
+MAX_JSON_DEPTH = 64
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
+_JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+@dataclass(frozen=True)
+class Responses:
+    """The JSON documents of one file, in a built-in API format."""
+
+    documents: list[Any]
+
+
+def read_file(
+    content: bytes, encoding: str, known_names: Collection[str]
+) -> list[Table] | Responses:
+    """Return what one file holds. `known_names` are column names that identify a header row.
+
+    Raises:
+        OptMatchError: the file is not in a supported format.
+        PolarsError: the file is malformed.
+    """
+    if content.startswith(b"PAR1"):
+        return [build_table(pl.read_parquet(content))]
+    if content.startswith((ZIP_SIGNATURE, _XLS_SIGNATURE)):
+        return read_workbook(content, known_names)
+    content = _convert_to_utf8(content, encoding)
+    if not content or content.isspace():
+        raise OptMatchError("the file is empty")
+    if _JSON_START.match(content):
+        return _read_json(content)
+    return [read_delimited(content, known_names)]
+
+
+def _convert_to_utf8(content: bytes, encoding: str) -> bytes:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif content.startswith(codecs.BOM_UTF8):
+        encoding = "utf-8-sig"
+    try:
+        return content.decode(encoding).encode()
+    except UnicodeError as error:
+        raise OptMatchError(
+            f'the text is not {encoding}; set the encoding option, such as "cp1252" ({error})'
+        ) from None
+
+
+def _read_json(content: bytes) -> list[Table] | Responses:
+    """Read one JSON document, or one per line."""
+    lines = (line for line in io.BytesIO(content) if not line.isspace())
+    is_json_lines = next(lines).rstrip().endswith(b"}") and next(lines, b"").lstrip()[:1] == b"{"
+    first = _parse_json(
+        next(filter(bytes.strip, io.BytesIO(content))) if is_json_lines else content
+    )
+    documents = first if isinstance(first, list) else [first]
+    if any(map(find_response_format, documents)):
+        if is_json_lines:
+            documents = [_parse_json(line) for line in io.BytesIO(content) if not line.isspace()]
+        return Responses(documents)
+    _check_depth(content)
+    if is_json_lines:
+        return [build_table(pl.read_ndjson(content, infer_schema_length=None))]
+    # stats.nba.com returns a table as its header and its rows.
+    if isinstance(first, dict) and "resultSets" in first:
+        results = first["resultSets"]
+        documents = [
+            dict(zip(r["headers"], row, strict=True)) for r in results for row in r["rowSet"]
+        ]
+        content = json.dumps(documents).encode()
+    return [build_table(pl.read_json(content, infer_schema_length=None))]
+
+
+def _parse_json(content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise OptMatchError(f"invalid JSON: {error}") from None
+
+
+def _check_depth(content: bytes) -> None:
+    """Refuse deep nesting, which overflows the stack of Polars' JSON readers."""
+    lines = (line for line in io.BytesIO(content) if line.count(b"[") + line.count(b"{") > 1)
+    if next(lines, None) is None and content.count(b"\n{") + 1 >= content.count(b"{"):
+        return
+    brackets = _JSON_STRING.sub(b"", content).translate(None, _NOT_BRACKETS)
+    brackets = brackets.replace(b"{", b"[").replace(b"}", b"]")
+    for _ in range(MAX_JSON_DEPTH):
+        brackets = brackets.replace(b"[]", b"")
+    if b"[" * MAX_JSON_DEPTH in brackets or b"[]" in brackets:
+        raise OptMatchError(f"the JSON is nested deeper than {MAX_JSON_DEPTH} levels")

@@ -1,0 +1,57 @@
+"""Rows that the readers of API responses and play-by-play build, one match at a time."""
+
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from optmatch_warehouse.readers.match_log import convert_match_log
+from optmatch_warehouse.readers.results import PATH_COLUMN, ParsedBatch, Rejection, build_rejected
+from optmatch_warehouse.readers.tables import Table
+from optmatch_warehouse.readers.times import parse_times
+from optmatch_warehouse.schemas import STINT_SCHEMA
+from optmatch_warehouse.settings import LogSettings
+
+type Row = dict[str, object]
+
+
+class MatchRejectedError(Exception):
+    """A match that its format marks as unusable. The message is the reason."""
+
+    def __init__(self, reason: str, *, is_unplayed: bool = False) -> None:
+        super().__init__(reason)
+        self.is_unplayed = is_unplayed
+
+
+@dataclass
+class RecordBuffer:
+    """The rows of a batch's matches, which are converted to frames once."""
+
+    appearances: list[Row] = field(default_factory=list)
+    stints: list[Row] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    formats: set[str] = field(default_factory=set)
+
+    def add_appearances(self, rows: list[Row], source_path: str) -> None:
+        """Append the rows of one match. Their values are parsed like a match log's."""
+        self.appearances += [row | {PATH_COLUMN: source_path} for row in rows]
+
+    def convert_rows(self, settings: LogSettings, needs_result: bool) -> ParsedBatch:
+        """Return the buffered rows as typed frames."""
+        batch = ParsedBatch()
+        if self.appearances:
+            names = dict.fromkeys(name for row in self.appearances for name in row)
+            columns = {name: self._collect_text(name) for name in names}
+            frame = pl.DataFrame(columns, dict.fromkeys(names, pl.String))
+            table = Table(frame, {name: name for name in names})
+            batch = convert_match_log(table, settings, {}, needs_result=needs_result)
+        if self.stints:
+            stints = pl.DataFrame(self.stints, {**STINT_SCHEMA, "start_time": pl.Date()})
+            stints = stints.with_columns(parse_times(stints["start_time"], settings))
+            batch = replace(batch, stints=stints)
+        rejected = pl.concat([build_rejected(self.rejections), batch.rejected])
+        return replace(batch, rejected=rejected, ignored_columns=[], formats=sorted(self.formats))
+
+    def _collect_text(self, name: str) -> list[str | None]:
+        return [
+            None if (value := row.get(name)) is None else str(value) for row in self.appearances
+        ]
