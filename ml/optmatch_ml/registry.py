@@ -65,6 +65,30 @@ COMPONENTS = {
         "Three self-attention towers over the player vectors and skill states.",
         dependencies=("player-vectors", "skill-filter"),
     ),
+    "vector-regression": ComponentSpec(
+        "baselines.vector_regression:VectorRegression",
+        "Ridge regression on the teams' mean player vectors: the OptMatch paper's LR.",
+        dependencies=("player-vectors",),
+    ),
+    "xgboost": ComponentSpec(
+        "baselines.boosted_trees:BoostedTrees",
+        "Gradient-boosted trees on the teams' mean player vectors.",
+        dependencies=("player-vectors",),
+    ),
+    "balance-net": ComponentSpec(
+        "baselines.balance_net:BalanceNet",
+        "A multilayer network on the player vectors.",
+        dependencies=("player-vectors",),
+    ),
+    "blade-chest": ComponentSpec(
+        "baselines.blade_chest:BladeChest",
+        "An intransitive comparison of the teams' mean player vectors.",
+        dependencies=("player-vectors",),
+    ),
+    "hoi": ComponentSpec(
+        "baselines.hoi:HigherOrderInteractions",
+        "Player and hero weights, with factorized interactions between team-mates.",
+    ),
     "ensemble": ComponentSpec(
         "skill.ensemble:Ensemble",
         "A calibrated combination of the skill filter, OptMatch-Net and the baselines.",

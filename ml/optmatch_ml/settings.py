@@ -12,7 +12,12 @@ from optmatch_ml.skill.settings import SkillSettings
 from optmatch_warehouse.schemas import StrictModel
 
 PAPER_PRESET: dict[str, dict[str, Any]] = {
-    "embeddings": {"point_in_time": False, "use_draft": False},
+    "embeddings": {
+        "first_order_weight": 1.0,
+        "isolated_vertex_ratio": 0.0,
+        "point_in_time": False,
+        "use_draft": False,
+    },
     "network": {"win_loss": "hinge", "comparison_bias": True, "use_skill_filter": False},
     "adsyn": ADSYN_PAPER_OPTIONS,
 }

@@ -114,7 +114,7 @@ class HeroEmbeddings(Component):
         self.state["match_count"] = self.state["match_count"] + len(matches)
 
     def _refresh_embeddings(self) -> dict[str, float]:
-        from optmatch_ml.embeddings.line import train_line_embeddings
+        from optmatch_ml.embeddings.line import LineObjective, train_line_embeddings
 
         options, state = self.settings.embeddings, self.state
         teammates = SparseCounts.from_state(state, "teammate")
@@ -129,9 +129,13 @@ class HeroEmbeddings(Component):
         for space, edges in graphs.items():
             if len(edges.weight):
                 vectors = np.stack([state[space], state[f"{space}_context"]])
-                vectors, losses[space] = train_line_embeddings(
-                    edges, vectors, has_first_order=space == "synergy", generator=generator
+                objective = LineObjective(
+                    first_order_weight=options.first_order_weight if space == "synergy" else 0.0,
+                    isolated_vertex_ratio=options.isolated_vertex_ratio,
+                    is_signed=space == "synergy"
+                    or options.suppression_weight == "count-difference",
                 )
+                vectors, losses[space] = train_line_embeddings(edges, vectors, objective, generator)
                 state[space], state[f"{space}_context"] = vectors
         state["next_refresh"] = np.maximum(
             (match_count // interval + 1) * interval,

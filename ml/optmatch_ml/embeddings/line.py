@@ -4,6 +4,7 @@ Each loss is the paper's objective divided by the total absolute edge weight.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -21,11 +22,23 @@ MAX_BATCH_SIZE = 4096
 NEGATIVE_COUNT = 5
 NOISE_EXPONENT = 0.75
 LEARNING_RATE = 0.08
-L2_PENALTY = 0.01  # on the mean squared norm; equation 7 alone has no minimum
+# Penalties on the mean squared norm, times the square root of the vertex count, as the spectrum of
+# counting noise scales. Signed weights vary by their own size, and unsigned ones by a few percent.
+SIGNED_L2_PENALTY = 0.55
+UNSIGNED_L2_PENALTY = 0.03
 INITIAL_SCALE = 0.05
 
 type StepLoss = Callable[[Tensor, Tensor, int], Tensor]
 """The loss of the embeddings and the context vectors at a step."""
+
+
+@dataclass(frozen=True)
+class LineObjective:
+    """The terms of one graph's loss; `EmbeddingSettings` describes the first two."""
+
+    first_order_weight: float
+    isolated_vertex_ratio: float
+    is_signed: bool
 
 
 def compute_first_order_loss(embeddings: Tensor, weight: Tensor) -> Tensor:
@@ -33,14 +46,21 @@ def compute_first_order_loss(embeddings: Tensor, weight: Tensor) -> Tensor:
     return -(weight.abs() * logsigmoid(weight.sign() * (embeddings @ embeddings.T))).sum()
 
 
-def compute_second_order_loss(embeddings: Tensor, contexts: Tensor, weight: Tensor) -> Tensor:
-    """Equations 8 and 9. A pair with no edge has the sign 1, so they include 10 and 11."""
-    sign = torch.where(weight < 0, -1.0, 1.0)
-    return -(weight.abs() * torch.log_softmax(sign * (embeddings @ contexts.T), dim=1)).sum()
+def compute_second_order_loss(
+    embeddings: Tensor, contexts: Tensor, weight: Tensor, isolated_count: float
+) -> Tensor:
+    """Equations 8 and 9. A pair with no edge has the sign 1, so they include 10 and 11.
+
+    The softmax also runs over `isolated_count` vertices whose context vectors are zero.
+    """
+    logits = torch.where(weight < 0, -1.0, 1.0) * (embeddings @ contexts.T)
+    isolated = logits.new_full((len(logits), 1), isolated_count).log()
+    log_probability = torch.log_softmax(torch.hstack([logits, isolated]), dim=1)[:, :-1]
+    return -(weight.abs() * log_probability).sum()
 
 
 def compute_sampled_loss(
-    embeddings: Tensor, contexts: Tensor, sample: dict[str, Tensor], has_first_order: bool
+    embeddings: Tensor, contexts: Tensor, sample: dict[str, Tensor], first_order_weight: float
 ) -> Tensor:
     """The mean loss of sampled edges, with negative sampling in place of the softmax.
 
@@ -50,14 +70,15 @@ def compute_sampled_loss(
     vertices = torch.cat([sample["target"], sample["noise"].ravel()])
     products = (contexts.index_select(0, vertices).view(-1, *source.shape) * source).sum(dim=2)
     likelihood = logsigmoid(sample["sign"] * products[0]) + logsigmoid(-products[1:]).sum(dim=0)
-    if has_first_order:
+    if first_order_weight:
         target = embeddings.index_select(0, sample["target"])
-        likelihood = likelihood + logsigmoid(sample["sign"] * (source * target).sum(dim=1))
+        first_order = logsigmoid(sample["sign"] * (source * target).sum(dim=1))
+        likelihood = likelihood + first_order_weight * first_order
     return -likelihood.mean()
 
 
 def train_line_embeddings(
-    edges: Edges, vectors: Array, has_first_order: bool, generator: np.random.Generator
+    edges: Edges, vectors: Array, objective: LineObjective, generator: np.random.Generator
 ) -> tuple[Array, float]:
     """Continue training `vectors` on a graph with at least one edge; return them and their loss.
 
@@ -74,10 +95,11 @@ def train_line_embeddings(
 
     step_count = COLD_START_STEP_COUNT if is_new.all() else STEP_COUNT
     if len(is_new) <= MAX_EXACT_VERTEX_COUNT:
-        compute_loss = _build_exact_loss(edges, len(is_new), has_first_order)
+        compute_loss = _build_exact_loss(edges, len(is_new), objective)
     else:
         samples = _sample_edges(edges, degree[is_vertex], step_count, generator)
-        compute_loss = _build_sampled_loss(samples, has_first_order)
+        compute_loss = _build_sampled_loss(samples, objective.first_order_weight)
+    penalty = SIGNED_L2_PENALTY if objective.is_signed else UNSIGNED_L2_PENALTY
     parameters = torch.tensor(initial, requires_grad=True)
     optimizer = Adam(parameters)
     with use_one_thread():
@@ -85,28 +107,33 @@ def train_line_embeddings(
             embeddings, contexts = parameters.unbind()
             loss = compute_loss(embeddings, contexts, step)
             learning_rate = LEARNING_RATE * (1 - step / step_count)
-            optimizer.apply_step(loss, learning_rate, L2_PENALTY / len(is_new))
+            optimizer.apply_step(loss, learning_rate, penalty / len(is_new) ** 1.5)
     vectors = vectors.copy()
     vectors[:, is_vertex] = parameters.detach().numpy()
     return vectors, loss.item()
 
 
-def _build_exact_loss(edges: Edges, vertex_count: int, has_first_order: bool) -> StepLoss:
+def _build_exact_loss(edges: Edges, vertex_count: int, objective: LineObjective) -> StepLoss:
     matrix = np.zeros((vertex_count, vertex_count), np.float32)
     matrix[edges.source, edges.target] = edges.weight / np.abs(edges.weight).sum()
     weight = torch.from_numpy(matrix)
+    isolated_count = objective.is_signed * objective.isolated_vertex_ratio * vertex_count
 
     def compute_loss(embeddings: Tensor, contexts: Tensor, _: int) -> Tensor:
-        loss = compute_second_order_loss(embeddings, contexts, weight)
-        return loss + compute_first_order_loss(embeddings, weight) if has_first_order else loss
+        loss = compute_second_order_loss(embeddings, contexts, weight, isolated_count)
+        if objective.first_order_weight:
+            loss = loss + objective.first_order_weight * compute_first_order_loss(
+                embeddings, weight
+            )
+        return loss
 
     return compute_loss
 
 
-def _build_sampled_loss(samples: dict[str, Tensor], has_first_order: bool) -> StepLoss:
+def _build_sampled_loss(samples: dict[str, Tensor], first_order_weight: float) -> StepLoss:
     def compute_loss(embeddings: Tensor, contexts: Tensor, step: int) -> Tensor:
         sample = {name: values[step] for name, values in samples.items()}
-        return compute_sampled_loss(embeddings, contexts, sample, has_first_order)
+        return compute_sampled_loss(embeddings, contexts, sample, first_order_weight)
 
     return compute_loss
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays
+from optmatch_ml.network.layers import pool_players
 
 MAX_SCALING_ROW_COUNT = 50_000
 MAX_STANDARD_SCORE = 5.0
@@ -24,9 +25,15 @@ class RowInputs:
     def __len__(self) -> int:
         return len(self.team_offsets) // 2
 
+    @property
+    def total_width(self) -> int:
+        """The width of all towers' vectors together."""
+        return sum(block.shape[1] for blocks in self.vectors.values() for block in blocks)
+
     def fit_scaling(self) -> Arrays:
         """Return each tower's (2, width, 1) mean and inverse standard deviation."""
-        rows = np.arange(0, len(self.participation), 1 + len(self) // MAX_SCALING_ROW_COUNT * 10)
+        row_count = len(self.participation)
+        rows = np.linspace(0, row_count - 1, min(row_count, MAX_SCALING_ROW_COUNT)).astype(int)
         scaling = {}
         for name, blocks in self.vectors.items():
             sample = np.hstack([block[rows] for block in blocks], dtype=np.float64)
@@ -60,6 +67,15 @@ class RowInputs:
             dtype = np.float32 if values.dtype.kind == "f" else np.int64
             batch[name] = values.take(rows, axis=0).astype(dtype)
         return batch
+
+    def compute_team_means(self, scaling: Arrays) -> Array:
+        """Return (side, match, total width) the mean standard scores of each team."""
+        means = np.empty((2, len(self), self.total_width), np.float32)
+        for indices in self.split_matches(np.arange(len(self))):
+            batch = self.gather_batch(indices, scaling)
+            teams = np.vstack([pool_players(batch[name], batch["share"]) for name in self.vectors])
+            means[:, indices] = teams.T.reshape(2, len(indices), -1)
+        return means
 
     def split_matches(self, match_indices: Array) -> Iterator[Array]:
         """Yield `match_indices` in batches of bounded size, grouped so that padding is small."""

@@ -37,6 +37,12 @@ class NeuralModel(VectorModel):
     def apply_weights(self, xp: ModuleType, weights: Tensors, batch: Tensors) -> Tensor:
         """Return (match,) the output for a batch, in the array namespace `xp`."""
 
+    def concatenate_towers(self, xp: ModuleType, batch: Tensors) -> Tensor:
+        """Return (slot, total width, team) the vectors of the configured towers."""
+        return xp.concatenate(
+            [batch[name] for name in dict.fromkeys(self.settings.network.towers)], 1
+        )
+
     def fit_output(self, rows: RowInputs, objective: Objective) -> FitResult:
         from optmatch_ml.network.training import Schedule, train_weights
 

@@ -97,6 +97,11 @@ class VectorModel(Component):
         """Return the loss for the win task."""
         return "logistic"
 
+    def select_validation(self, match_rank: Array) -> Array:
+        """Return which queries to hold out, given their matches' ranks in time: the latest."""
+        is_validation: Array = match_rank > (1 - VALIDATION_FRACTION) * match_rank.max()
+        return is_validation
+
     def _build_signals(self, score: Array, matches: Matches) -> Arrays:
         signals = {"logit": apply_calibration(self.parameters, score[:, None], matches)}
         if "target_scale" in self.parameters:
@@ -122,10 +127,10 @@ class VectorModel(Component):
         self.parameters["offset"] = fit_linear(features, target, weight, loss_name, OFFSET_PENALTY)
 
         # The split is by match, so that no validation match is also a stale training query.
-        match_indices = np.unique(training.match_index)
-        training_count = int((1 - VALIDATION_FRACTION) * len(match_indices))
-        if not training_count:
+        match_rank = np.unique(training.match_index, return_inverse=True)[1]
+        if not match_rank.any():
             raise OptMatchError(f"training needs at least 2 matches, got {len(training.history)}")
-        is_validation = training.match_index >= match_indices[training_count]
+        is_validation = self.select_validation(match_rank)
+        training_count = len(np.unique(match_rank[~is_validation]))
         offset = features @ self.parameters["offset"]
         return Objective(loss_name, target, offset, weight, is_validation, training_count)
