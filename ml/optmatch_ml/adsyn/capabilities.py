@@ -10,7 +10,7 @@ from optmatch_ml.adsyn.observations import Observations
 from optmatch_ml.adsyn.synergy import compute_coefficients
 from optmatch_ml.arrays import Array
 
-MIN_RIDGE = 1e-6  # selects the minimum-norm solution where capabilities are not identifiable
+MIN_RIDGE = 1e-5  # selects the minimum-norm solution where capabilities are not identifiable
 RIDGE_GRID = np.geomspace(1e-2, 1e5, 57)  # in observations per agent
 RIDGE_PRIOR_MEDIAN = 30.0
 RIDGE_PRIOR_LOG_DEVIATION = 1.5

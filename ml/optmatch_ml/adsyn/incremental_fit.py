@@ -82,7 +82,8 @@ class IncrementalFit:
         capacitance = np.concatenate([projection.T[columns], gram_change @ projection.T])
         diagonal = np.arange(2 * column_count)
         capacitance[diagonal, diagonal - column_count] += 1
-        correction = np.linalg.inv(capacitance) @ projection
+        # Without this symmetry, rounding errors in the inverse grow from step to step.
+        correction = np.linalg.inv(capacitance + capacitance.T) @ (2 * projection)
 
         moment_change = self.target[rows] @ change
         moment = self.moment.copy()

@@ -1,0 +1,1 @@
+"""The experiments of both papers, with the published figures beside the measured ones."""
