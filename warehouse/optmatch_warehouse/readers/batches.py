@@ -18,6 +18,7 @@ from optmatch_warehouse.readers.formats.responses import read_response
 from optmatch_warehouse.readers.joins import find_unjoined_keys, has_columns, join_tables
 from optmatch_warehouse.readers.layouts import collect_built_in_names, convert_table
 from optmatch_warehouse.readers.mappings import collect_input_names, explode_records
+from optmatch_warehouse.readers.match_log import build_alias_map
 from optmatch_warehouse.readers.results import (
     PATH_COLUMN,
     REJECTED_SCHEMA,
@@ -118,7 +119,8 @@ class _BatchReader:
             return
         for table in contents:
             if set(table.headers) >= set(play_by_play.REQUIRED_COLUMNS):
-                play_by_play.read_game(table, path, self._settings, self._records)
+                aliases = build_alias_map(self._settings.aliases.players)
+                play_by_play.read_game(table.frame, path, aliases, self._records)
                 continue
             table = self._add_path_columns(table, path)
             mapping = self._settings.mapping
@@ -160,7 +162,9 @@ class _BatchReader:
                     parts.append(ParsedBatch(rejected=find_unjoined_keys(left_tables, table, join)))
         if self._records.formats:
             with self._reject_on_error([source_path]):
-                parts.append(self._records.convert_rows(self._settings, self._needs_result))
+                parts.append(
+                    self._records.convert_rows(self._settings, needs_result=self._needs_result)
+                )
         if self._rejections:
             parts.append(ParsedBatch(rejected=build_rejected(self._rejections)))
         return combine_batches(parts)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -20,8 +21,8 @@ from optmatch_warehouse.readers.workbooks import read_workbook
 MAX_JSON_DEPTH = 64
 _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
-_JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_BRACES_TO_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 @dataclass(frozen=True)
@@ -67,27 +68,33 @@ def _convert_to_utf8(content: bytes, encoding: str) -> bytes:
 
 def _read_json(content: bytes) -> list[Table] | Responses:
     """Read one JSON document, or one per line."""
-    lines = (line for line in io.BytesIO(content) if not line.isspace())
-    is_json_lines = next(lines).rstrip().endswith(b"}") and next(lines, b"").lstrip()[:1] == b"{"
-    first = _parse_json(
-        next(filter(bytes.strip, io.BytesIO(content))) if is_json_lines else content
-    )
+    first_lines = list(islice(filter(bytes.strip, io.BytesIO(content)), 2))
+    is_json_lines = first_lines[0].rstrip().endswith(b"}") and first_lines[0].lstrip()[:1] == b"{"
+    is_json_lines &= len(first_lines) == 2 and first_lines[1].lstrip()[:1] == b"{"
+    first = _parse_json(first_lines[0] if is_json_lines else content)
     documents = first if isinstance(first, list) else [first]
     if any(map(find_response_format, documents)):
         if is_json_lines:
-            documents = [_parse_json(line) for line in io.BytesIO(content) if not line.isspace()]
+            documents = list(map(_parse_json, filter(bytes.strip, io.BytesIO(content))))
         return Responses(documents)
     _check_depth(content)
     if is_json_lines:
         return [build_table(pl.read_ndjson(content, infer_schema_length=None))]
-    # stats.nba.com returns a table as its header and its rows.
     if isinstance(first, dict) and "resultSets" in first:
-        results = first["resultSets"]
-        documents = [
-            dict(zip(r["headers"], row, strict=True)) for r in results for row in r["rowSet"]
-        ]
-        content = json.dumps(documents).encode()
+        return [_read_result_sets(first)]
     return [build_table(pl.read_json(content, infer_schema_length=None))]
+
+
+def _read_result_sets(document: dict[str, Any]) -> Table:
+    """Read a stats.nba.com response, which holds a table as its header and its rows."""
+    try:
+        result = document["resultSets"][0]
+        frame = pl.DataFrame(
+            result["rowSet"], result["headers"], orient="row", infer_schema_length=None
+        )
+    except (LookupError, TypeError, ValueError) as error:
+        raise OptMatchError(f"resultSets lacks valid headers and rowSet: {error}") from None
+    return build_table(frame)
 
 
 def _parse_json(content: bytes) -> Any:
@@ -99,11 +106,9 @@ def _parse_json(content: bytes) -> Any:
 
 def _check_depth(content: bytes) -> None:
     """Refuse deep nesting, which overflows the stack of Polars' JSON readers."""
-    lines = (line for line in io.BytesIO(content) if line.count(b"[") + line.count(b"{") > 1)
-    if next(lines, None) is None and content.count(b"\n{") + 1 >= content.count(b"{"):
-        return
-    brackets = _JSON_STRING.sub(b"", content).translate(None, _NOT_BRACKETS)
-    brackets = brackets.replace(b"{", b"[").replace(b"}", b"]")
+    unescaped = content.replace(b"\\\\", b"").replace(b'\\"', b"")
+    structure = unescaped.translate(_BRACES_TO_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = re.sub(rb'"[^"]*"', b"", structure)
     for _ in range(MAX_JSON_DEPTH):
         brackets = brackets.replace(b"[]", b"")
     if b"[" * MAX_JSON_DEPTH in brackets or b"[]" in brackets:

@@ -1,6 +1,7 @@
 """Conversion of a table with the match log's columns to typed appearances."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 import polars as pl
 
@@ -26,6 +27,7 @@ _FIXTURE_COLUMNS = [("match_id",), ("side",), ("player_id", "hero")]
 _REQUIRED_COLUMNS = [*_FIXTURE_COLUMNS, ("start_time",), RESULT_COLUMNS]
 # Steam's id for a private profile, also as pandas writes it.
 _ANONYMOUS_IDS = ["4294967295", "4294967295.0"]
+_IDENTIFIED_PLAYER = pl.when(~pl.col("player_id").is_in(_ANONYMOUS_IDS)).then("player_id")
 _ROUNDED_ID_PATTERN = r"^\d([.,]\d+[eE]\+?|E\+)\d\d$"
 
 
@@ -90,22 +92,21 @@ def _is_ignored(name: str, frame: pl.DataFrame) -> bool:
 
 def _parse_text_columns(source: pl.DataFrame, settings: LogSettings) -> pl.DataFrame:
     schema = source.schema
-    aliases = settings.aliases
-    replacements: dict[str, dict[str, str]] = {
-        "player_id": build_alias_map(aliases.players),
-        "hero": build_alias_map(aliases.heroes),
-        "team": build_alias_map(aliases.teams),
+    columns = {
+        name: convert_to_text(name, schema[name]) for name in _TEXT_COLUMNS if name in schema
     }
-    frame = source.select(convert_to_text(n, schema[n]) for n in _TEXT_COLUMNS if n in schema)
-    changes = {
-        name: pl.col(name).replace(values)
-        for name, values in replacements.items()
-        if values and name in schema
-    }
+    frame = source.select(columns.values())
     if "player_id" in schema:
-        player_id = changes.get("player_id", pl.col("player_id"))
-        changes["player_id"] = pl.when(~pl.col("player_id").is_in(_ANONYMOUS_IDS)).then(player_id)
-    return frame.with_columns(**changes) if changes else frame
+        frame = frame.with_columns(_IDENTIFIED_PLAYER)
+    aliases = settings.aliases
+    for name, spellings in (
+        ("player_id", aliases.players),
+        ("hero", aliases.heroes),
+        ("team", aliases.teams),
+    ):
+        if spellings and name in schema:
+            frame = frame.with_columns(pl.col(name).replace(build_alias_map(spellings)))
+    return frame
 
 
 def _parse_numeric_columns(
@@ -195,11 +196,12 @@ def _reject_matches(frame: pl.DataFrame, reason: pl.Expr) -> tuple[pl.DataFrame,
 
 def _complete_columns(frame: pl.DataFrame) -> pl.DataFrame:
     """Add the absent columns of the schema, and put every column in its documented position."""
-    names = frame.columns
-    return frame.select(
-        *(
-            name if name in names else pl.lit(None, dtype).alias(name)
-            for name, dtype in APPEARANCE_SCHEMA.items()
-        ),
-        *(name for name in names if name not in APPEARANCE_SCHEMA),
-    )
+    return frame.select(_build_output_columns(tuple(frame.columns)))
+
+
+@lru_cache(maxsize=64)
+def _build_output_columns(names: tuple[str, ...]) -> list[pl.Expr]:
+    return [
+        pl.col(name) if name in names else pl.lit(None, dtype).alias(name)
+        for name, dtype in APPEARANCE_SCHEMA.items()
+    ] + [pl.col(name) for name in names if name not in APPEARANCE_SCHEMA]

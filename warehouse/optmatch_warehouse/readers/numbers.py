@@ -15,8 +15,7 @@ def parse_numbers(
     Raises:
         OptMatchError: nothing in the table shows whether `1,234` has a decimal comma.
     """
-    number = pl.all().cast(pl.Float64, strict=False)
-    numbers = frame.select(number)
+    numbers = _cast_to_finite(frame)
     text_columns = [column for column in frame if column.dtype == pl.String]
     # A comma-delimited file that casts without loss, such as an export, has decimal points.
     has_decimal_commas = decimal_separator == "," and delimiter not in (",", None)
@@ -40,6 +39,11 @@ def parse_numbers(
         separator = separators[name] or default or _assume_separator(name, reading, delimiter)
         parsed = frame[name].replace_strict(reading["text"], reading[separator], default=None)
         numbers = numbers.with_columns(parsed.cast(pl.Float64))
+    return _cast_to_finite(numbers) if readings else numbers
+
+
+def _cast_to_finite(frame: pl.DataFrame) -> pl.DataFrame:
+    numbers = frame.select(pl.all().cast(pl.Float64, strict=False))
     return numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))
 
 

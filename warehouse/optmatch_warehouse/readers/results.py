@@ -23,7 +23,7 @@ REASON_COLUMN = "_reason"
 """Why the row's match is rejected; null for a valid row."""
 
 _EMPTY_APPEARANCES = pl.DataFrame(schema={**APPEARANCE_SCHEMA, "source_path": pl.String()})
-_EMPTY_STINTS = pl.DataFrame(schema=STINT_SCHEMA)
+_EMPTY_STINTS = pl.DataFrame(schema={**STINT_SCHEMA, "source_path": pl.String()})
 _EMPTY_REJECTED = pl.DataFrame(schema=REJECTED_SCHEMA)
 
 
@@ -43,6 +43,7 @@ class ParsedBatch:
     appearances: pl.DataFrame = field(default_factory=_EMPTY_APPEARANCES.clone)
     """`APPEARANCE_SCHEMA`, then Float64 statistics and `prematch_*`, then `source_path`."""
     stints: pl.DataFrame = field(default_factory=_EMPTY_STINTS.clone)
+    """`STINT_SCHEMA`, then Float64 event counts `home_*` and `away_*`, then `source_path`."""
     rejected: pl.DataFrame = field(default_factory=_EMPTY_REJECTED.clone)
     ignored_columns: list[str] = field(default_factory=list)
     formats: list[str] = field(default_factory=list)

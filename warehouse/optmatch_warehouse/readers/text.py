@@ -1,6 +1,7 @@
 """Conversion of any column to text, and of text to results."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import polars as pl
 
@@ -13,8 +14,11 @@ _LOSS_WORDS = ["false", "f", "no", "n", "0", "0.0", "l", "loss", "lost", "lose",
 _DRAW_WORDS = ["d", "draw", "drawn", "tie", "tied", "0.5"]
 _RESULTS = dict.fromkeys(_WIN_WORDS, True) | dict.fromkeys(_LOSS_WORDS + _DRAW_WORDS, False)
 _MAX_EXACT_INTEGER = 2**53
+_MIN_DEDUPLICATED_LENGTH = 200
 
 
+# Building an expression takes longer than evaluating it on a small file.
+@lru_cache(maxsize=1024)
 def convert_to_text(name: str, dtype: pl.DataType) -> pl.Expr:
     """Return the column as trimmed text, null where it is empty."""
     column = pl.col(name)
@@ -48,7 +52,9 @@ def is_present(column: pl.Series) -> pl.Series:
 
 
 def map_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Return `convert(column)`, computed once per distinct value."""
+    """Return `convert(column)`, computed once per distinct value if the column is long."""
+    if column.len() < _MIN_DEDUPLICATED_LENGTH:
+        return convert(column).alias(column.name)
     distinct = column.unique().drop_nulls()
     converted = convert(distinct)
     return column.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
@@ -58,12 +64,14 @@ def parse_results(column: pl.Series) -> pl.Series:
     """Return whether each row's side won; false for a draw, and null for any other text."""
     if column.dtype == pl.Boolean:
         return column
-    distinct = column.unique().drop_nulls()
-    words = [str(value).strip().lower() for value in distinct]
+    return map_distinct(column, _parse_result_words)
+
+
+def _parse_result_words(column: pl.Series) -> pl.Series:
+    words = [str(value).strip().lower() for value in column.to_list()]
     # Beside W and L, T is a tie.
     results = _RESULTS | {"t": False} if {"w", "l"} & set(words) else _RESULTS
-    converted = pl.Series([results.get(word) for word in words], dtype=pl.Boolean)
-    return column.replace_strict(distinct, converted, default=None, return_dtype=pl.Boolean)
+    return pl.Series([results.get(word) for word in words], dtype=pl.Boolean)
 
 
 def negate_results(text: pl.Expr) -> pl.Expr:

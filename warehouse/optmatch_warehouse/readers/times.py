@@ -1,7 +1,7 @@
 """Parsing of dates, datetimes, Unix times and spreadsheet serial dates."""
 
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from zoneinfo import available_timezones
 
 import polars as pl
@@ -67,13 +67,12 @@ def _parse_distinct(values: pl.Series, settings: LogSettings, time_zone: str) ->
     formats = [settings.date_format] if settings.date_format else []
     formats += _select_iso_formats(text.first())
     parsers = [partial(_parse_format, pattern=pattern) for pattern in formats]
-    times = None
+    times = pl.Series(dtype=_UTC_TIME).clear(text.len())
     for parse in (*parsers, _parse_numeric, _parse_free_form):
-        parsed = parse(text, settings, time_zone)
-        times = parsed if times is None else times.fill_null(parsed)
-        if not times.has_nulls():
+        if times.null_count() == text.null_count():
             break
-    assert times is not None
+        parsed = parse(text, settings, time_zone)
+        times = parsed.zip_with(times.is_null(), times) if times.count() else parsed
     return times
 
 
@@ -89,16 +88,20 @@ def _select_iso_formats(sample: object) -> list[str]:
 def _parse_format(
     text: pl.Series, settings: LogSettings, time_zone: str, pattern: str
 ) -> pl.Series:
+    has_clock = any(code in pattern for code in ("%H", "%I", "%T", "%R"))
+    parser = _build_format_parser(pattern, time_zone if has_clock else settings.time_zone)
+    try:
+        return text.to_frame().select(parser).to_series()
+    except pl.exceptions.PolarsError as error:
+        raise OptMatchError(f"date_format {pattern!r} is invalid: {error}") from None
+
+
+@cache
+def _build_format_parser(pattern: str, time_zone: str) -> pl.Expr:
     time = pl.first().str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     # %Y also accepts the 01 of 01-02-24.
     time = pl.when(time.dt.year() >= 1000).then(time)
-    if "z" not in pattern:
-        has_clock = any(code in pattern for code in ("%H", "%I", "%T", "%R"))
-        time = _localize(time, time_zone if has_clock else settings.time_zone)
-    try:
-        return text.to_frame().select(time).to_series()
-    except pl.exceptions.PolarsError as error:
-        raise OptMatchError(f"date_format {pattern!r} is invalid: {error}") from None
+    return time if "z" in pattern else _localize(time, time_zone)
 
 
 def _parse_numeric(text: pl.Series, settings: LogSettings, time_zone: str) -> pl.Series:

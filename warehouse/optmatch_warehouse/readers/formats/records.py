@@ -1,6 +1,8 @@
 """Rows that the readers of API responses and play-by-play build, one match at a time."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import itemgetter
 
 import polars as pl
 
@@ -35,23 +37,29 @@ class RecordBuffer:
         """Append the rows of one match. Their values are parsed like a match log's."""
         self.appearances += [row | {PATH_COLUMN: source_path} for row in rows]
 
-    def convert_rows(self, settings: LogSettings, needs_result: bool) -> ParsedBatch:
+    def convert_rows(self, settings: LogSettings, *, needs_result: bool) -> ParsedBatch:
         """Return the buffered rows as typed frames."""
         batch = ParsedBatch()
         if self.appearances:
-            names = dict.fromkeys(name for row in self.appearances for name in row)
-            columns = {name: self._collect_text(name) for name in names}
-            frame = pl.DataFrame(columns, dict.fromkeys(names, pl.String))
-            table = Table(frame, {name: name for name in names})
+            table = self._build_table()
             batch = convert_match_log(table, settings, {}, needs_result=needs_result)
         if self.stints:
-            stints = pl.DataFrame(self.stints, {**STINT_SCHEMA, "start_time": pl.Date()})
-            stints = stints.with_columns(parse_times(stints["start_time"], settings))
-            batch = replace(batch, stints=stints)
+            batch = replace(batch, stints=self._build_stints(settings))
         rejected = pl.concat([build_rejected(self.rejections), batch.rejected])
         return replace(batch, rejected=rejected, ignored_columns=[], formats=sorted(self.formats))
 
-    def _collect_text(self, name: str) -> list[str | None]:
-        return [
-            None if (value := row.get(name)) is None else str(value) for row in self.appearances
+    def _build_table(self) -> Table:
+        """Convert every value to text, since an API's types vary between responses."""
+        names = dict.fromkeys(chain.from_iterable(self.appearances), pl.String())
+        rows = [
+            [None if value is None else str(value) for value in map(row.get, names)]
+            for row in self.appearances
         ]
+        return Table(pl.DataFrame(rows, names, orient="row"), {name: name for name in names})
+
+    def _build_stints(self, settings: LogSettings) -> pl.DataFrame:
+        schema = {**STINT_SCHEMA, "start_time": pl.Date()}
+        schema |= {name: pl.Float64() for name in self.stints[0] if name not in schema}
+        schema["source_path"] = pl.String()
+        stints = pl.DataFrame(list(map(itemgetter(*schema), self.stints)), schema, orient="row")
+        return stints.with_columns(parse_times(stints["start_time"], settings))
