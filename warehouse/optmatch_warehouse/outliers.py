@@ -1,0 +1,60 @@
+"""Detection of placeholder and mistyped dates, by their distance from a game's other matches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+# All values are month numbers, 12 * year + month - 1, or differences between them.
+_CLUSTER_GAP = 12
+_ISOLATION_GAP = 20 * 12
+# Unix time 0 in any time zone, and seconds that were read as milliseconds.
+_EPOCH_MONTHS = range(1969 * 12 + 11, 1970 * 12 + 1)
+_VALID_MONTHS = range(1800 * 12, 3000 * 12)
+
+
+@dataclass
+class _Cluster:
+    """Months with matches, each at most `_CLUSTER_GAP` after the previous one."""
+
+    months: list[int]
+    match_count: int
+
+
+def find_outlier_months(match_counts: Mapping[int, int], current_month: int) -> set[int]:
+    """Return the months of `match_counts` whose matches have implausible dates.
+
+    A cluster of months is an outlier if it is only the Unix epoch; if it is in the future and
+    either more than 20 years ahead or not the largest; or if it is one month with at most a third
+    of the matches, more than 20 years from any other. Sparse history is none of these.
+    """
+    clusters = [
+        cluster
+        for cluster in _build_clusters(match_counts)
+        if not all(month in _EPOCH_MONTHS for month in cluster.months)
+        and cluster.months[0] <= current_month + _ISOLATION_GAP
+    ]
+    largest = max(clusters, key=lambda cluster: cluster.match_count, default=None)
+    clusters = [
+        cluster for cluster in clusters if cluster is largest or cluster.months[0] <= current_month
+    ]
+    return set(match_counts).difference(
+        *(cluster.months for cluster in clusters if not _is_isolated(cluster, clusters))
+    )
+
+
+def _build_clusters(match_counts: Mapping[int, int]) -> list[_Cluster]:
+    clusters: list[_Cluster] = []
+    for month in sorted(month for month in match_counts if month in _VALID_MONTHS):
+        if not clusters or month - clusters[-1].months[-1] > _CLUSTER_GAP:
+            clusters.append(_Cluster([], 0))
+        clusters[-1].months.append(month)
+        clusters[-1].match_count += match_counts[month]
+    return clusters
+
+
+def _is_isolated(cluster: _Cluster, clusters: list[_Cluster]) -> bool:
+    other_months = (month for other in clusters if other is not cluster for month in other.months)
+    return (
+        len(cluster.months) == 1
+        and 3 * cluster.match_count <= sum(other.match_count for other in clusters)
+        and all(abs(month - cluster.months[0]) > _ISOLATION_GAP for month in other_months)
+    )

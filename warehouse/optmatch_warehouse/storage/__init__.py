@@ -1,0 +1,1 @@
+"""The ledger of match versions, and the Delta tables that are published from it."""
