@@ -1,16 +1,20 @@
 """A model set as files, with no pickle: JSON, Parquet and safetensors under any fsspec URI."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
 
 import fsspec
 import numpy as np
 import polars as pl
 import safetensors.numpy
+from fsspec.implementations.local import LocalFileSystem
 
 from optmatch_ml.arrays import Arrays
 from optmatch_ml.encoding import Vocabulary
-from optmatch_ml.matches import Layout
+from optmatch_ml.matches import Layout, Matches, Stints
 from optmatch_ml.model_set import ModelSet
 from optmatch_ml.registry import resolve_components
 from optmatch_ml.settings import ModelSettings
@@ -30,10 +34,15 @@ class Manifest(StrictModel):
 
 
 def write_file(uri: str, content: bytes) -> None:
-    """Write `content` to `uri`, creating its directory."""
+    """Write `content` to `uri` atomically, creating its directory."""
     filesystem, path = fsspec.url_to_fs(uri)
-    filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
-    filesystem.pipe_file(path, content)
+    if not isinstance(filesystem, LocalFileSystem):  # an object store's upload is atomic
+        filesystem.pipe_file(path, content)
+        return
+    partial_path = Path(f"{path}.partial")
+    partial_path.parent.mkdir(parents=True, exist_ok=True)
+    partial_path.write_bytes(content)
+    partial_path.replace(path)
 
 
 def read_file(uri: str) -> bytes:
@@ -52,6 +61,31 @@ def save_arrays(uri: str, arrays: Arrays) -> None:
 def load_arrays(uri: str) -> Arrays:
     """Return the writable arrays of a safetensors file."""
     return safetensors.numpy.load(read_file(uri))
+
+
+def save_matches(uri: str, matches: Matches) -> None:
+    """Write `matches` as one safetensors file."""
+    arrays: Arrays = {}
+    for name, value in asdict(matches).items():
+        if isinstance(value, dict):
+            arrays |= {f"{name}.{key}": np.asarray(values) for key, values in value.items()}
+        elif value is not None:
+            arrays[name] = value
+    save_arrays(uri, arrays)
+
+
+def load_matches(uri: str) -> Matches:
+    """Return the matches that `save_matches` wrote."""
+    groups: defaultdict[str, Arrays] = defaultdict(dict)
+    for key, values in load_arrays(uri).items():
+        group, _, name = key.rpartition(".")
+        groups[group][name] = values
+    return Matches(
+        cardinalities={name: count.item() for name, count in groups["cardinalities"].items()},
+        context=groups["context"],
+        stints=Stints(**groups["stints"]) if groups["stints"] else None,
+        **groups[""],
+    )
 
 
 def save_component(models: ModelSet, name: str, uri: str) -> None:

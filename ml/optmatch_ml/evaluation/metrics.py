@@ -4,7 +4,9 @@ Probability metrics use the decisive matches and the probability given a decisiv
 mean the same in games with and without draws.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,8 +20,7 @@ MIN_PERIOD_COUNT = 10
 MAX_BLOCK_COUNT = 2_000
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     """An estimate and its 95% confidence interval."""
 
     estimate: float
@@ -40,16 +41,17 @@ def compute_match_losses(predictions: pl.DataFrame) -> dict[str, Array]:
     }
 
 
-def compute_calibration_bins(predictions: pl.DataFrame) -> pl.DataFrame:
-    """Return `predicted`, `observed` and `match_count` for bins of equal probability width."""
-    return (
-        predictions.filter(pl.col("result") != 0.5)
-        .with_columns(predicted=1 / (1 + (-pl.col("logit")).exp()))
-        .group_by(bin=(pl.col("predicted") * CALIBRATION_BIN_COUNT).floor())
-        .agg(pl.col("predicted").mean(), observed=pl.col("result").mean(), match_count=pl.len())
-        .sort("bin")
-        .drop("bin")
-    )
+def compute_calibration_residuals(predictions: pl.DataFrame) -> Array:
+    """Return (match, bin) result less probability, in the column of the probability's bin.
+
+    The calibration error is the sum of the absolute column means. A draw's row is NaN.
+    """
+    probability = compute_sigmoid(predictions["logit"].to_numpy())
+    result = predictions["result"].to_numpy()
+    bins = np.minimum(np.floor(probability * CALIBRATION_BIN_COUNT), CALIBRATION_BIN_COUNT - 1)
+    residual = np.where(result == 0.5, np.nan, result - probability)
+    residuals: Array = residual[:, None] * (bins[:, None] == np.arange(CALIBRATION_BIN_COUNT))
+    return residuals
 
 
 def compute_metrics(predictions: pl.DataFrame) -> dict[str, float]:
@@ -59,29 +61,47 @@ def compute_metrics(predictions: pl.DataFrame) -> dict[str, float]:
         for name, losses in compute_match_losses(predictions).items()
         if not np.isnan(losses).all()
     }
-    if len(bins := compute_calibration_bins(predictions)):
-        gaps = (bins["predicted"] - bins["observed"]).abs()
-        metrics["calibration_error"] = float(np.average(gaps, weights=bins["match_count"]))
+    if "log_loss" in metrics:
+        bin_means = np.nanmean(compute_calibration_residuals(predictions), axis=0)
+        metrics["calibration_error"] = float(np.abs(bin_means).sum())
     return metrics
 
 
-def bootstrap_mean(values: Array, period: Array) -> Interval:
-    """Return the mean of the non-NaN `values`, with an interval from resampling whole periods.
+def bootstrap_statistic(
+    terms: Array, period: Array, statistic: Callable[[Array], Array]
+) -> Interval:
+    """Return a `statistic` of the column means of (match, column) `terms`, without NaN rows.
 
     Too few periods cannot show their own variation, so single matches are resampled instead.
     """
-    is_valid = ~np.isnan(values)
+    is_valid = ~np.isnan(terms).any(axis=1)
     if not is_valid.any():
         return Interval(np.nan, np.nan, np.nan)
-    values, block = values[is_valid], np.unique(period[is_valid], return_inverse=True)[1]
+    terms, block = terms[is_valid], np.unique(period[is_valid], return_inverse=True)[1]
     if block.max() + 1 < MIN_PERIOD_COUNT:
-        block = np.arange(len(values))
+        block = np.arange(len(terms))
     block = block // (block.max() // MAX_BLOCK_COUNT + 1)  # adjacent blocks merge, to bound cost
-    sums, counts = np.bincount(block, values), np.bincount(block)
-    samples = np.random.default_rng(0).integers(len(sums), size=(RESAMPLE_COUNT, len(sums)))
-    means = sums[samples].sum(axis=1) / counts[samples].sum(axis=1)
-    lower, upper = np.quantile(means, [0.025, 0.975])
-    return Interval(float(values.mean()), float(lower), float(upper))
+    sums = np.column_stack([np.bincount(block, column) for column in terms.T])
+    multiplicity = _sample_multiplicities(len(sums))  # (resample, block)
+    means = multiplicity @ sums / (multiplicity @ np.bincount(block))[:, None]
+    lower, upper = np.quantile(statistic(means), [0.025, 0.975])
+    return Interval(float(statistic(terms.mean(axis=0)[None])[0]), float(lower), float(upper))
+
+
+def bootstrap_mean(values: Array, period: Array) -> Interval:
+    """Return the mean of the non-NaN `values`, with its interval."""
+    return bootstrap_statistic(values[:, None], period, lambda means: means[:, 0])
+
+
+def bootstrap_calibration_error(
+    predictions: pl.DataFrame, reference: pl.DataFrame | None = None
+) -> Interval:
+    """Return the calibration error, less that of `reference` on the same matches if it is given."""
+    frames = [predictions] if reference is None else [predictions, reference]
+    terms = np.hstack([compute_calibration_residuals(frame) for frame in frames])
+    signs = np.repeat([1.0, -1.0], CALIBRATION_BIN_COUNT)[: terms.shape[1]]
+    period = predictions["period_start"].to_numpy()
+    return bootstrap_statistic(terms, period, lambda means: np.abs(means) @ signs)
 
 
 def compare_log_losses(first: pl.DataFrame, second: pl.DataFrame) -> Interval:
@@ -94,3 +114,10 @@ def compare_log_losses(first: pl.DataFrame, second: pl.DataFrame) -> Interval:
         - compute_match_losses(paired.with_columns(logit="other_logit"))["log_loss"]
     )
     return bootstrap_mean(difference, paired["period_start"].to_numpy())
+
+
+@lru_cache(maxsize=2)
+def _sample_multiplicities(block_count: int) -> Array:
+    probabilities = np.full(block_count, 1 / block_count)
+    counts = np.random.default_rng(0).multinomial(block_count, probabilities, RESAMPLE_COUNT)
+    return counts.astype(np.float64)

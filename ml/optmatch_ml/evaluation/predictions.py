@@ -15,6 +15,21 @@ from optmatch_ml.model_set import ModelSet
 from optmatch_ml.outcomes import Outcomes
 
 HOLDOUT_BATCH_SIZE = 10_000
+PREDICTION_SCHEMA = pl.Schema(
+    {
+        "match_id": pl.String(),
+        "start_time": pl.Datetime("us", "UTC"),
+        "first_side": pl.String(),
+        "second_side": pl.String(),
+        "period_start": pl.Int64(),  # Unix microseconds; identifies the period
+        "result": pl.Float64(),  # 1, 0.5 or 0
+        "margin": pl.Float64(),
+        "model": pl.String(),
+        "logit": pl.Float64(),
+        "draw_probability": pl.Float64(),
+        "expected_margin": pl.Float64(),
+    }
+)
 
 type ProgressCallback = Callable[[int, int], None]
 

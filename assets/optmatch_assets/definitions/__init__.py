@@ -1,0 +1,1 @@
+"""The Dagster assets and asset checks of one game."""

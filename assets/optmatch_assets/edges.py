@@ -1,0 +1,67 @@
+"""The edge tables: counts per day, kept in step with the appearances."""
+
+from collections.abc import Iterable
+from datetime import date
+
+import polars as pl
+
+from optmatch_assets.game import Game
+from optmatch_ml.edge_counts import count_daily_edges, sum_edges
+from optmatch_warehouse.schemas import StrictModel
+from optmatch_warehouse.selection import Selection
+
+EDGE_COLUMNS = ["match_id", "start_time", "side", "player_id", "hero", "won"]
+
+
+class EdgeVertices(StrictModel):
+    """The column whose values were the vertices when each table was last written."""
+
+    columns: dict[str, str]
+
+
+def detect_vertex_column(game: Game) -> str:
+    """Return `hero`, or `player_id` if no stored match names a hero."""
+    heroes = game.warehouse.read_table("appearances", columns=["hero"])["hero"]
+    return "hero" if heroes.null_count() < len(heroes) else "player_id"
+
+
+def list_stale_months(game: Game, table: str, vertex_column: str) -> list[date]:
+    """Return the months whose appearances changed, or all if the vertex column has."""
+    months = set(game.warehouse.list_pending_months(table))
+    stored = game.read_state(EdgeVertices)
+    if stored is None or stored.columns.get(table) != vertex_column:
+        months.update(game.warehouse.list_months())
+    return sorted(months)
+
+
+def refresh_edges(game: Game, table: str) -> pl.DataFrame:
+    """Count and store the edges of the stale months, and return them."""
+    vertex_column = detect_vertex_column(game)
+    months = list_stale_months(game, table, vertex_column)
+    counts = _count_edges(game, table, vertex_column, months=months)
+    if months:
+        game.warehouse.replace_months(table, counts, months)
+    stored = game.read_state(EdgeVertices) or EdgeVertices(columns={})
+    game.write_state(EdgeVertices(columns=stored.columns | {table: vertex_column}))
+    return counts
+
+
+def read_edges(game: Game, table: str, selection: Selection | None) -> pl.DataFrame:
+    """Return `source, target, weight, match_count` over the selected matches."""
+    vertex_column = detect_vertex_column(game)
+    # Seasons can overlap in time, so a season is not a sum of days.
+    if (selection and selection.season) or list_stale_months(game, table, vertex_column):
+        return sum_edges(_count_edges(game, table, vertex_column, selection))
+    return sum_edges(game.warehouse.read_table(table, selection))
+
+
+def _count_edges(
+    game: Game,
+    table: str,
+    vertex_column: str,
+    selection: Selection | None = None,
+    months: Iterable[date] | None = None,
+) -> pl.DataFrame:
+    rows = game.warehouse.read_table("appearances", selection, months=months, columns=EDGE_COLUMNS)
+    appearances = rows.select("match_id", "start_time", "side", "won", hero=vertex_column)
+    return count_daily_edges(appearances, is_directed=table == "suppression_edges")

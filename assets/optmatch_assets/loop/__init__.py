@@ -1,0 +1,1 @@
+"""The steps of one iteration of the learning loop, as plain functions."""

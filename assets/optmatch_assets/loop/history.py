@@ -1,0 +1,56 @@
+"""Reads ranges of a game's history, and the predictions that were made for it."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from optmatch_assets.game import Game
+from optmatch_ml.encoding import EncodedLog, Vocabulary
+from optmatch_ml.evaluation.predictions import PREDICTION_SCHEMA
+
+
+def read_matches(game: Game, index: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the appearances and stints of a non-empty, contiguous part of the match index."""
+    last = index.row(-1, named=True)
+    frames = []
+    for table in ("appearances", "stints"):
+        frame = game.warehouse.read_table(table, start_after=_precede_index(index))
+        # Only a match at the first or last time can be inside the time range but outside `index`.
+        is_boundary = pl.col("start_time").is_in([index["start_time"][0], last["start_time"]])
+        is_listed = pl.col("match_id").is_in(index.filter(is_boundary)["match_id"].implode())
+        frames.append(
+            frame.filter(pl.col("start_time") <= last["start_time"], ~is_boundary | is_listed)
+        )
+    return frames[0], frames[1]
+
+
+def encode_matches(game: Game, index: pl.DataFrame, vocabulary: Vocabulary) -> EncodedLog:
+    """Encode part of the match index, adding its new ids to `vocabulary`."""
+    appearances, stints = read_matches(game, index)
+    vocabulary.extend(appearances)
+    return vocabulary.encode_log(appearances, stints)
+
+
+def read_predictions(game: Game, index: pl.DataFrame, last_iteration: int) -> pl.DataFrame:
+    """Return the latest stored prediction of each model for the matches in `index`.
+
+    Those of a failed iteration, and those for a match that changed afterwards, are left out.
+    """
+    start_after = _precede_index(index) if len(index) else None
+    predictions = game.warehouse.read_table("predictions", start_after=start_after)
+    if predictions.is_empty():
+        stored_columns = {"content_hash": pl.Int64(), "iteration": pl.Int64()}
+        return pl.DataFrame(schema=dict(PREDICTION_SCHEMA) | stored_columns).cast(
+            {"start_time": index.schema["start_time"]}
+        )
+    return (
+        predictions.filter(pl.col("iteration") <= last_iteration)
+        .filter(pl.col("iteration") == pl.col("iteration").max().over("match_id"))
+        .join(index, on=["match_id", "content_hash"], how="semi")
+        .sort("start_time", "match_id", "model")
+    )
+
+
+def _precede_index(index: pl.DataFrame) -> datetime:
+    first_time: datetime = (index["start_time"].head(1) - timedelta(microseconds=1)).item()
+    return first_time

@@ -1,0 +1,46 @@
+"""Registers an iteration's model set, and applies the retention policy."""
+
+import tempfile
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+import fsspec
+
+from optmatch_assets.game import Game
+from optmatch_assets.loop.evaluation import get_result_uri
+from optmatch_assets.loop.records import IterationRecord
+from optmatch_assets.tracking.pyfunc import build_model_card, save_pyfunc_model
+
+
+def register_result(game: Game, record: IterationRecord, run_id: str) -> int:
+    """Register the iteration's result as a new version, and return its number."""
+    with tempfile.TemporaryDirectory() as directory:
+        files_directory, model_directory = Path(directory, "files"), Path(directory, "model")
+        filesystem, path = fsspec.url_to_fs(get_result_uri(game))
+        files_directory.mkdir()
+        for file_path in filesystem.ls(path, detail=False):
+            filesystem.get_file(file_path, str(files_directory / Path(file_path).name))
+        save_pyfunc_model(files_directory, game.config, model_directory)
+        tags = {"model": record.model_name, "iteration": str(record.iteration)}
+        if record.is_provisional:
+            tags["provisional"] = "true"
+        card = build_model_card(game.name, record)
+        return game.registry.register_version(run_id, model_directory, card, tags)
+
+
+def apply_retention(game: Game) -> None:
+    """Prune model files and table versions, except the champion's and its predecessor's."""
+    settings = game.config.retention
+    protected: defaultdict[str, set[int]] = defaultdict(set)
+    for record in game.registry.prune_versions(settings.model_version_count):
+        for table, version in record.table_versions.items():
+            protected[table].add(version)
+    game.warehouse.prune_versions(protected, settings.table_version_days)
+
+
+def clear_work_directory(game: Game) -> None:
+    """Delete the intermediate files of the last iteration."""
+    filesystem, path = fsspec.url_to_fs(game.work_uri)
+    with suppress(FileNotFoundError):
+        filesystem.rm(path, recursive=True)

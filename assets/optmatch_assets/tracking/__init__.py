@@ -1,0 +1,1 @@
+"""MLflow: the store, the runs of each iteration and the model registry."""

@@ -1,0 +1,5 @@
+"""Runs the command line as `python -m optmatch`."""
+
+from optmatch.cli.main import main
+
+main()
