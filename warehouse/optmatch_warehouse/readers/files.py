@@ -59,11 +59,12 @@ def _convert_to_utf8(content: bytes, encoding: str) -> bytes:
     elif content.startswith(codecs.BOM_UTF8):
         encoding = "utf-8-sig"
     try:
-        return content.decode(encoding).encode()
+        text = content.decode(encoding)
     except UnicodeError as error:
         raise OptMatchError(
             f'the text is not {encoding}; set the encoding option, such as "cp1252" ({error})'
         ) from None
+    return content if encoding == "utf-8" else text.encode()
 
 
 def _read_json(content: bytes) -> list[Table] | Responses:

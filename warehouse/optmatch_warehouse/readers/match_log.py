@@ -1,7 +1,7 @@
 """Conversion of a table with the match log's columns to typed appearances."""
 
 from collections.abc import Collection
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import polars as pl
 
@@ -15,10 +15,10 @@ from optmatch_warehouse.readers.results import (
     ParsedBatch,
 )
 from optmatch_warehouse.readers.tables import Table
-from optmatch_warehouse.readers.text import convert_to_text, is_present, parse_results
+from optmatch_warehouse.readers.text import convert_to_text, is_present, map_distinct, parse_results
 from optmatch_warehouse.readers.times import parse_times
 from optmatch_warehouse.schemas import APPEARANCE_SCHEMA, PREMATCH_PREFIX
-from optmatch_warehouse.settings import LogSettings
+from optmatch_warehouse.settings import Aliases, LogSettings
 
 TIME_COLUMNS = ("start_time", "updated_at")
 RESULT_COLUMNS = ("won", "score")
@@ -58,7 +58,9 @@ def convert_match_log(
     _check_columns(table)
     source = table.frame if needs_result else table.frame.drop(RESULT_COLUMNS, strict=False)
     numbers = _parse_numeric_columns(source, table.delimiter, settings)
-    columns = [*_parse_text_columns(source, settings), *numbers]
+    parse_text = partial(_parse_text, aliases=settings.aliases)
+    columns = [map_distinct(source[name], parse_text) for name in _TEXT_COLUMNS if name in source]
+    columns += numbers
     columns += [
         parse_times(source[name], settings, time_zones.get(name))
         for name in TIME_COLUMNS
@@ -66,7 +68,8 @@ def convert_match_log(
     ]
     if "won" in source:
         columns.append(parse_results(source["won"]))
-    frame = pl.DataFrame([*columns, source[PATH_COLUMN].alias("source_path")])
+    # The path stays in its frame, where a constant column takes no memory.
+    frame = source.select(source_path=PATH_COLUMN).hstack(columns)
     ignored = [table.headers[name] for name in source.columns if _is_ignored(name, frame)]
     reasons = _list_reasons(source, frame, needs_result=needs_result)
     if not reasons:
@@ -90,23 +93,15 @@ def _is_ignored(name: str, frame: pl.DataFrame) -> bool:
     return name not in frame and not name.startswith("_")
 
 
-def _parse_text_columns(source: pl.DataFrame, settings: LogSettings) -> pl.DataFrame:
-    schema = source.schema
-    columns = {
-        name: convert_to_text(name, schema[name]) for name in _TEXT_COLUMNS if name in schema
-    }
-    frame = source.select(columns.values())
-    if "player_id" in schema:
-        frame = frame.with_columns(_IDENTIFIED_PLAYER)
-    aliases = settings.aliases
-    for name, spellings in (
-        ("player_id", aliases.players),
-        ("hero", aliases.heroes),
-        ("team", aliases.teams),
-    ):
-        if spellings and name in schema:
-            frame = frame.with_columns(pl.col(name).replace(build_alias_map(spellings)))
-    return frame
+def _parse_text(column: pl.Series, aliases: Aliases) -> pl.Series:
+    name = column.name
+    text = column.to_frame().select(convert_to_text(name, column.dtype))
+    if name == "player_id":
+        text = text.select(_IDENTIFIED_PLAYER)
+    spellings = {"player_id": aliases.players, "hero": aliases.heroes, "team": aliases.teams}
+    if spellings.get(name):
+        return text.to_series().replace(build_alias_map(spellings[name]))
+    return text.to_series()
 
 
 def _parse_numeric_columns(
@@ -114,11 +109,11 @@ def _parse_numeric_columns(
 ) -> list[pl.Series]:
     """Return `score`, the `prematch_*` columns, and the columns that hold mostly numbers."""
     candidates = [
-        column
-        for column in source
-        if (column.name == "score" or column.name not in APPEARANCE_SCHEMA)
-        and column.name not in ("source_path", PATH_COLUMN, REASON_COLUMN)
-        and (column.dtype.is_numeric() or column.dtype == pl.String or _is_declared(column.name))
+        source[name]
+        for name, dtype in source.schema.items()
+        if (name == "score" or name not in APPEARANCE_SCHEMA)
+        and name not in ("source_path", PATH_COLUMN, REASON_COLUMN)
+        and (dtype.is_numeric() or dtype == pl.String or _is_declared(name))
     ]
     if not candidates:
         return []
@@ -204,4 +199,4 @@ def _build_output_columns(names: tuple[str, ...]) -> list[pl.Expr]:
     return [
         pl.col(name) if name in names else pl.lit(None, dtype).alias(name)
         for name, dtype in APPEARANCE_SCHEMA.items()
-    ] + [pl.col(name) for name in names if name not in APPEARANCE_SCHEMA]
+    ] + [pl.col(name) for name in (*names[1:], "source_path") if name not in APPEARANCE_SCHEMA]

@@ -53,10 +53,12 @@ def is_present(column: pl.Series) -> pl.Series:
 
 def map_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Return `convert(column)`, computed once per distinct value if the column is long."""
-    if column.len() < _MIN_DEDUPLICATED_LENGTH:
+    if column.dtype == pl.Object or column.len() < _MIN_DEDUPLICATED_LENGTH:
         return convert(column).alias(column.name)
     distinct = column.unique().drop_nulls()
     converted = convert(distinct)
+    if converted.equals(distinct, check_dtypes=True):
+        return column
     return column.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
 
 

@@ -89,7 +89,7 @@ def replay_events(
 def _start_stint(event: Event, *, is_new_period: bool) -> Stint:
     """A substitution's row lists the line-up after it, so that row starts the stint."""
     try:
-        period_number = int(event.period)
+        period_number = int(event.period.removesuffix(".0"))
         minutes, seconds = map(int, event.time.split(":")[:2])
     except ValueError:
         message = f"invalid period {event.period!r} or time {event.time!r}"

@@ -21,7 +21,6 @@ from optmatch_warehouse.readers.formats.basketball_events import (
 )
 from optmatch_warehouse.readers.formats.records import MatchRejectedError, RecordBuffer, Row
 from optmatch_warehouse.readers.results import REASON_COLUMN, Rejection
-from optmatch_warehouse.readers.text import convert_to_text
 from optmatch_warehouse.schemas import LINEUP_SEPARATOR
 
 _LINEUP_COLUMNS = [f"{side}{slot + 1}" for side in "ha" for slot in range(LINEUP_SIZE)]
@@ -84,7 +83,7 @@ def _read_events(frame: pl.DataFrame, aliases: dict[str, str]) -> Iterator[Event
         raise MatchRejectedError("the file has no events")
     if REASON_COLUMN in frame and (reason := frame[REASON_COLUMN].max()):
         raise MatchRejectedError(str(reason))
-    text = frame.select(_build_text_columns(tuple(frame.schema.items())))
+    text = frame.select(_build_text_columns(tuple(frame.columns)))
     if aliases:
         text = text.with_columns(pl.col(_NAME_COLUMNS).replace(aliases))
     lineups = pl.concat_str(_LINEUP_COLUMNS, separator=NAME_SEPARATOR)
@@ -93,11 +92,11 @@ def _read_events(frame: pl.DataFrame, aliases: dict[str, str]) -> Iterator[Event
 
 
 @cache
-def _build_text_columns(fields: tuple[tuple[str, pl.DataType], ...]) -> list[pl.Expr]:
+def _build_text_columns(names: tuple[str, ...]) -> list[pl.Expr]:
     """Cached, since building these expressions takes longer than evaluating them on one game."""
-    schema = dict(fields)
     return [
-        (convert_to_text(name, schema[name]) if name in schema else pl.lit(None, pl.String))
+        (pl.col(name).cast(pl.String) if name in names else pl.lit(None, pl.String))
+        .str.strip_chars()
         .fill_null("")
         .alias(name)
         for name in (*_LINEUP_COLUMNS, *Event._fields[:-1])
