@@ -50,7 +50,8 @@ class Planner:
         objective = Objective(pool, settings, player_utility)
         timeout_seconds = math.inf if settings.timeout_seconds is None else settings.timeout_seconds
         predict = partial(self._scorer.predict_rosters, pool.entrants)
-        search = Search(objective, predict, settings.candidate_count, start_time + timeout_seconds)
+        deadline = start_time + timeout_seconds
+        search = Search(objective, predict, settings.candidates_per_match, deadline)
         accepted, rejected = search.find_units()
         return Plan(
             model_version=version,
@@ -58,6 +59,17 @@ class Planner:
             unmatched=explain_unmatched(objective, accepted, rejected),
             timed_out=search.timed_out,
         )
+
+    def warm_up(self) -> None:
+        """Run every stage once, so that no request waits for an import or a compilation."""
+        tickets = [{"ticket_id": name, "player_ids": [name]} for name in "abcdefgh"]
+        # The last two tickets cannot meet, which only the integer program can prove.
+        tickets += [
+            {"ticket_id": name, "player_ids": [name], "blocked_player_ids": list("abcdefghxy")}
+            for name in "xy"
+        ]
+        rules = {"max_wait_seconds": 0, "role_quotas": {"any": 1}}
+        self.plan_matches({"team_size": 1, "tickets": tickets} | rules)
 
     def _merge_rules(self, queue: Queue) -> QueueSettings:
         names = queue.model_fields_set & QueueRules.model_fields.keys()

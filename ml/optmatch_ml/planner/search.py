@@ -20,18 +20,18 @@ from optmatch_ml.planner.splits import (
     score_splits,
 )
 from optmatch_ml.planner.swaps import SwapBudget, swap_tickets
-from optmatch_ml.planner.utility import Objective
+from optmatch_ml.planner.utility import UTILITY_TOLERANCE, Objective
 
-# Shares of the champion's candidate budget.
-FIRST_SPLIT_SHARE = 0.45
-FURTHER_SPLIT_SHARE = 0.25
-SWAP_SHARE = 0.3
+# Shares of the champion's budget. Swaps get all that the splits leave.
+FIRST_SPLIT_SHARE = 0.25
+FURTHER_SPLIT_SHARE = 0.4
+MIN_BUDGET_MATCH_COUNT = 50
+"""A smaller queue gets the budget of this many matches."""
 
-REFINED_FRACTION = 0.3
 ADDITIVE_ROUND_COUNT = 4
-CHAMPION_ROUND_COUNT = 2
-MIN_ADDITIVE_SWAP_COUNT = 100
 SWAP_SPLIT_COUNT = 5
+MIN_SWAP_RATE = 0.1
+"""Swaps per unit in a round, below which a further round is not worth its time."""
 
 
 @dataclass
@@ -40,31 +40,29 @@ class Search:
 
     objective: Objective
     predict: Predictor
-    candidate_count: int  # per 1,000 players
+    candidates_per_match: int
     deadline: float  # on the monotonic clock
     timed_out: bool = False
+    scored_count: int = 0
 
     def find_units(self) -> tuple[Units, Units]:
         """Return the plan's matches, and the candidates that failed their threshold."""
         objective, pool = self.objective, self.objective.pool
         is_free = pool.is_playable
-        accepted, rejected = [], []
-        # An outlier at an extreme can spoil its neighbours' unit, so they get a second pass.
-        for from_extremes in (True, False):
-            units = self._optimize_rosters(
-                group_tickets(objective, is_free, from_extremes), is_free
-            )
-            is_accepted = units.utility >= objective.compute_threshold(units.rosters)
-            accepted.append(units.select(is_accepted))
-            rejected.append(units.select(~is_accepted))
-            is_free = pool.exclude_rosters(is_free, accepted[-1].rosters)
-            if is_accepted.all():
-                break
+        units = self._optimize_rosters(group_tickets(objective, is_free), is_free)
+        is_accepted = objective.meets_threshold(units.rosters, units.utility)
+        if not is_accepted.all():
+            # An outlier can spoil its neighbours' unit, so they are grouped again from the median.
+            is_free = pool.exclude_rosters(is_free, units.rosters[is_accepted])
+            regrouped = self._split_rosters(group_tickets(objective, is_free, from_extremes=False))
+            units = Units.concatenate([units, regrouped])
+            is_accepted = objective.meets_threshold(units.rosters, units.utility)
         # Last, and whatever the deadline, since any later change could break the rule again.
+        is_free = pool.exclude_rosters(is_free, units.rosters[is_accepted])
         rosters, solver_timed_out = match_overdue_tickets(pool, is_free)
         self.timed_out |= solver_timed_out
-        accepted.append(self._optimize_rosters(rosters, is_free, allow_swaps=False))
-        return Units.concatenate(accepted), Units.concatenate(rejected)
+        accepted = Units.concatenate([units.select(is_accepted), self._split_rosters(rosters)])
+        return accepted, units.select(~is_accepted)
 
     def _check_deadline(self) -> bool:
         """Return whether time remains for an optional stage, and record it if not."""
@@ -72,51 +70,58 @@ class Search:
         self.timed_out |= not has_time
         return has_time
 
-    def _optimize_rosters(self, rosters: Array, is_free: Array, allow_swaps: bool = True) -> Units:
-        objective = self.objective
+    def _predict_counted(self, rosters: Array) -> tuple[Array, Array]:
+        self.scored_count += len(rosters)
+        return self.predict(rosters)
+
+    def _split_rosters(self, rosters: Array) -> Units:
+        """Return each roster under its best split, with no swaps."""
         if not len(rosters):
             return Units(rosters, np.zeros(0), np.zeros(0))
-        if objective.rules.strategy == "paper":
-            return choose_drafts(objective, self.predict, rosters)
-        budget = self.candidate_count * max(rosters.size / 1000, 1.0)
-        if not allow_swaps:
-            return self._rescore_splits(rosters, budget)
+        if self.objective.rules.strategy == "paper":
+            return choose_drafts(self.objective, self.predict, rosters)
+        return choose_splits(self.objective, self.predict, rosters, self.candidates_per_match)
+
+    def _optimize_rosters(self, rosters: Array, is_free: Array) -> Units:
+        objective = self.objective
+        if not len(rosters) or objective.rules.strategy == "paper":
+            return self._split_rosters(rosters)
+        budget_match_count = max(len(rosters), MIN_BUDGET_MATCH_COUNT)
         additive = partial(predict_additive, objective.pool)
         units = choose_splits(objective, additive, rosters, 1)
-        swaps = SwapBudget(max(len(rosters), MIN_ADDITIVE_SWAP_COUNT), 1)
-        self._run_swaps(additive, units, is_free, swaps, ADDITIVE_ROUND_COUNT)
-
-        units = self._rescore_splits(units.rosters, budget)
-        split_count = min(SWAP_SPLIT_COUNT, len(list_splits(objective.pool.team_size).side))
-        swap_count = int(SWAP_SHARE * budget / (CHAMPION_ROUND_COUNT * 2 * split_count))
-        swaps = SwapBudget(swap_count, split_count)
-        self._run_swaps(self.predict, units, is_free, swaps, CHAMPION_ROUND_COUNT)
-        return units
-
-    def _run_swaps(
-        self, predict: Predictor, units: Units, is_free: Array, budget: SwapBudget, round_count: int
-    ) -> None:
-        for _ in range(round_count):
+        swaps = SwapBudget(2 * budget_match_count, split_count=1)
+        for _ in range(ADDITIVE_ROUND_COUNT):
             if not self._check_deadline():
                 break
-            if not swap_tickets(self.objective, predict, units, is_free, budget):
+            swap_count = swap_tickets(objective, additive, units, is_free, swaps)
+            if swap_count < MIN_SWAP_RATE * len(rosters):
                 break
 
-    def _rescore_splits(self, rosters: Array, budget: float) -> Units:
-        """Score every roster's best additive splits, then further ones of the least even."""
+        budget = self.candidates_per_match * budget_match_count
+        units = self._rescore_splits(units.rosters, budget)
+        split_count = min(SWAP_SPLIT_COUNT, len(list_splits(objective.pool.team_size).side))
+        swaps = SwapBudget(max(budget - self.scored_count, 0) // (2 * split_count), split_count)
+        if self._check_deadline():
+            swap_tickets(objective, self._predict_counted, units, is_free, swaps)
+        return units
+
+    def _rescore_splits(self, rosters: Array, budget: int) -> Units:
+        """Score every roster's best additive splits, then further ones where it is still uneven."""
         objective, splits = self.objective, list_splits(self.objective.pool.team_size)
-        refined_count = int(np.ceil(REFINED_FRACTION * len(rosters)))
-        first_count = max(int(FIRST_SPLIT_SHARE * budget / len(rosters)), 1)
-        further_count = int(FURTHER_SPLIT_SHARE * budget / refined_count)
-        if not self._check_deadline():
-            first_count, further_count = 1, 0
+        predict = self._predict_counted
+        first_count = (
+            int(FIRST_SPLIT_SHARE * budget / len(rosters)) if self._check_deadline() else 1
+        )
+        first_count = max(first_count, 1)
+        further_count = int(FURTHER_SPLIT_SHARE * budget / len(rosters))
         ranking = rank_splits(objective, rosters, splits, first_count + further_count)
-        units = score_splits(objective, self.predict, rosters, splits, ranking[:, :first_count])
-        if ranking.shape[1] > first_count and self._check_deadline():
-            split_utility = units.utility + objective.compute_group_penalty(rosters)
-            worst = np.argsort(split_utility, kind="stable")[:refined_count]
-            further = ranking[worst, first_count:]
-            refined = score_splits(objective, self.predict, rosters[worst], splits, further)
-            is_better = refined.utility > units.utility[worst]
-            units.assign(worst[is_better], refined.select(is_better))
+        units = score_splits(objective, predict, rosters, splits, ranking[:, :first_count])
+        uneven = np.flatnonzero(
+            objective.compute_shortfall(rosters, units.utility) > UTILITY_TOLERANCE
+        )
+        further = ranking[uneven, first_count:]
+        if further.size and self._check_deadline():
+            refined = score_splits(objective, predict, rosters[uneven], splits, further)
+            is_better = refined.utility > units.utility[uneven]
+            units.assign(uneven[is_better], refined.select(is_better))
         return units

@@ -61,10 +61,7 @@ class QueueRules(StrictModel):
 class QueueSettings(QueueRules):
     """Options of the `[queue]` table."""
 
-    candidate_count: int = Field(
-        2000,
-        ge=1,
-        le=100_000,
-        description="Matches that the champion scores per 1,000 players, or for a smaller queue.",
+    candidates_per_match: int = Field(
+        16, ge=1, le=1000, description="The search budget: candidates that the champion scores."
     )
     max_player_count: int = Field(20_000, ge=2, description="A larger queue is refused.")

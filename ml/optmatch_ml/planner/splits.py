@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from optmatch_ml.arrays import Array, compute_sigmoid
+from optmatch_ml.arrays import Array, compile_kernel, compute_sigmoid
 from optmatch_ml.planner.pool import Pool
 from optmatch_ml.planner.utility import Objective, compute_closeness
 
@@ -93,12 +93,10 @@ def find_allowed_splits(pool: Pool, rosters: Array, splits: Splits) -> Array:
     tickets = pool.player_ticket[rosters]
     is_same_ticket = (tickets[:, 1:] == tickets[:, :-1]).astype(np.float64)
     is_allowed: Array = is_same_ticket @ np.abs(np.diff(splits.signs, axis=0)) == 0
-    role_load = pool.roles.load[rosters].astype(np.float32)
-    signs = splits.signs.astype(np.float32)
-    for load, capacity in zip(role_load.transpose(2, 0, 1), pool.roles.capacity, strict=True):
-        # The larger team's load is half of the total plus half of the difference.
-        slack = np.float32(2 * capacity) - load.sum(axis=1, keepdims=True)
-        is_allowed &= np.abs(load @ signs) <= slack
+    if len(pool.roles.capacity):
+        _exclude_role_conflicts(
+            is_allowed, rosters, splits.slot_order, pool.roles.load, pool.roles.capacity
+        )
     imbalance = np.where(is_allowed, np.abs(pool.is_new[rosters] @ splits.signs), np.inf)
     is_allowed &= imbalance == imbalance.min(axis=1, keepdims=True)
     return is_allowed
@@ -145,6 +143,24 @@ def choose_splits(objective: Objective, predict: Predictor, rosters: Array, coun
     splits = list_splits(objective.pool.team_size)
     ranking = rank_splits(objective, rosters, splits, count)
     return score_splits(objective, predict, rosters, splits, ranking)
+
+
+@compile_kernel
+def _exclude_role_conflicts(
+    is_allowed: Array, rosters: Array, slot_order: Array, load: Array, capacity: Array
+) -> None:
+    team_size = rosters.shape[1] // 2
+    for roster in range(len(rosters)):
+        for limit in range(len(capacity)):
+            total = 0
+            for player in rosters[roster]:
+                total += load[player, limit]
+            for split in range(len(slot_order) if total > capacity[limit] else 0):
+                if is_allowed[roster, split]:
+                    first = 0
+                    for slot in range(team_size):
+                        first += load[rosters[roster, slot_order[split, slot]], limit]
+                    is_allowed[roster, split] = total - capacity[limit] <= first <= capacity[limit]
 
 
 def _get_roster_signs(pool: Pool) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from optmatch_ml.arrays import Array
 from optmatch_ml.planner.pool import Pool
 from optmatch_ml.planner.splits import Predictor, Units, choose_splits
-from optmatch_ml.planner.utility import Objective
+from optmatch_ml.planner.utility import UTILITY_TOLERANCE, Objective
 
 UNMATCHED = -1
 MIN_NEIGHBOUR_COUNT = 8
@@ -30,15 +30,16 @@ class SwapBudget:
 
 def swap_tickets(
     objective: Objective, predict: Predictor, units: Units, is_free: Array, budget: SwapBudget
-) -> bool:
-    """Apply disjoint improving swaps among the free tickets to `units`; return whether any was."""
+) -> int:
+    """Apply disjoint improving swaps among the free tickets to `units`, and return their count."""
     pool = objective.pool
     unit = np.full(len(is_free), UNMATCHED)
     unit[pool.player_ticket[units.rosters]] = np.arange(len(units.rosters))[:, None]
     pairs = _list_pairs(pool, unit, is_free)
+    pairs = _drop_infeasible_pairs(pool, units.rosters, unit, pairs)
     pairs = _select_pairs(objective, units, unit, pairs, budget.swap_count)
     if not pairs.size:
-        return False
+        return 0
 
     # Arrays of shape (2, swap): row 0 for the first ticket's unit, row 1 for the second's.
     is_unit = unit[pairs] != UNMATCHED
@@ -54,10 +55,11 @@ def swap_tickets(
     candidate_index[is_unit] = np.arange(len(changed))
 
     resources = np.where(is_unit, unit[pairs], -1 - pairs)
-    accepted = candidate_index[:, _select_disjoint(resources, gain.sum(axis=0))]
+    selected = _select_disjoint(resources, gain.sum(axis=0))
+    accepted = candidate_index[:, selected]
     accepted = accepted[accepted >= 0]
     units.assign(changed[accepted], candidates.select(accepted))
-    return len(accepted) > 0
+    return len(selected)
 
 
 def _compute_value(objective: Objective, units: Units) -> Array:
@@ -65,7 +67,7 @@ def _compute_value(objective: Objective, units: Units) -> Array:
     pool = objective.pool
     tickets = pool.player_ticket[units.rosters]
     priority = (objective.ticket_priority / pool.size)[tickets].sum(axis=1)
-    is_accepted = units.utility >= objective.compute_threshold(units.rosters)
+    is_accepted = objective.meets_threshold(units.rosters, units.utility)
     return np.where(is_accepted, 1 + units.utility + priority, REJECTED_SLOPE * units.utility)
 
 
@@ -85,13 +87,10 @@ def _list_pairs(pool: Pool, unit: Array, is_free: Array) -> Array:
 def _select_pairs(
     objective: Objective, units: Units, unit: Array, pairs: Array, count: int
 ) -> Array:
-    """Return at most `count` feasible pairs: those whose swap could gain the most."""
-    pool = objective.pool
+    """Return at most `count` pairs: those whose swap could gain the most."""
     bound = _bound_gain(objective, units, unit, pairs)
-    is_promising = bound.sum(axis=0) > MIN_GAIN
-    pairs, bound = pairs[:, is_promising], bound[:, is_promising]
-    is_feasible = _find_feasible_swaps(pool, units.rosters, unit, pairs)
-    pairs, bound = pairs[:, is_feasible], bound[:, is_feasible]
+    is_promising = bound.sum(axis=0) > UTILITY_TOLERANCE
+    pairs, bound = pairs.compress(is_promising, axis=1), bound.compress(is_promising, axis=1)
     # A unit accepts one swap per round, so its k-th best counts for 1/k of its bound.
     beneficiary = np.where(bound[0] >= bound[1], unit[pairs[0]], unit[pairs[1]])
     total = bound.sum(axis=0)
@@ -110,10 +109,8 @@ def _bound_gain(objective: Objective, units: Units, unit: Array, pairs: Array) -
         _reduce_others(np.maximum, high, pool, rosters)[leaving], high[entering]
     ) - np.minimum(_reduce_others(np.minimum, low, pool, rosters)[leaving], low[entering])
     spread_cost = objective.rules.spread_weight / pool.skill_range
-    shortfall = 1 - units.utility - objective.compute_group_penalty(rosters)
-    if objective.player_utility:  # which has no upper bound
-        shortfall = np.maximum(shortfall, 1.0)
-    is_rejected = units.utility < objective.compute_threshold(rosters)
+    shortfall = objective.compute_shortfall(rosters, units.utility)
+    is_rejected = ~objective.meets_threshold(rosters, units.utility)
     potential = shortfall + is_rejected + spread_cost * np.ptp(pool.skill[rosters], axis=1)
     # Between two units the priorities cancel, so they count only for an unmatched ticket.
     priority_gain = objective.ticket_priority[entering] - objective.ticket_priority[leaving]
@@ -134,24 +131,27 @@ def _reduce_others(operation: np.ufunc, values: Array, pool: Pool, rosters: Arra
     return result
 
 
-def _find_feasible_swaps(pool: Pool, rosters: Array, unit: Array, pairs: Array) -> Array:
-    """Return whether both units keep a region, enough role slots, and no conflict."""
-    leaving, entering = pairs, pairs[::-1]
-    is_feasible = np.ones(pairs.shape, bool)
+def _drop_infeasible_pairs(pool: Pool, rosters: Array, unit: Array, pairs: Array) -> Array:
+    """Keep the swaps after which both units have a region, enough role slots, and no conflict."""
+
+    def keep_pairs(fits: Array) -> Array:
+        return pairs.compress((fits | (unit[pairs] == UNMATCHED)).all(axis=0), axis=1)
+
     if len(pool.regions.names) > 1:
         mask = pool.regions.mask
-        shared = _reduce_others(np.bitwise_and, mask, pool, rosters)[leaving] & mask[entering]
-        is_feasible &= shared != 0
+        shared = _reduce_others(np.bitwise_and, mask, pool, rosters)
+        pairs = keep_pairs(shared[pairs] & mask[pairs[::-1]] != 0)
     if len(pool.roles.capacity):
-        slack = (2 * pool.roles.capacity - pool.roles.load[rosters].sum(axis=1)).astype(np.int32)
-        ticket_slack = slack[unit] + pool.role_load
-        is_feasible &= (pool.role_load[entering] <= ticket_slack[leaving]).all(axis=2)
+        capacity = 2 * pool.roles.capacity.astype(np.int32)
+        slack = (capacity - pool.roles.load[rosters].sum(axis=1, dtype=np.int32))[unit]
+        slack += pool.role_load
+        entering_load = pool.role_load.take(pairs[::-1], axis=0)
+        pairs = keep_pairs((entering_load <= slack.take(pairs, axis=0)).all(axis=2))
     if len(pool.conflicts):
         key_base = len(rosters) + 1
         excluded = pool.conflicts[:, 0] * key_base + unit[pool.conflicts[:, 1]]
-        is_feasible &= ~np.isin(entering * key_base + unit[leaving], excluded)
-    is_swap_feasible: Array = (is_feasible | (unit[leaving] == UNMATCHED)).all(axis=0)
-    return is_swap_feasible
+        pairs = keep_pairs(~np.isin(pairs[::-1] * key_base + unit[pairs], excluded))
+    return pairs
 
 
 def _select_disjoint(resources: Array, gain: Array) -> list[int]:

@@ -22,6 +22,8 @@ of the player's team.
 
 THRESHOLD_DECLINE = 0.5
 OVERDUE_PRIORITY = 100.0
+UTILITY_TOLERANCE = 0.02
+"""One point of win probability, which is well inside a model's error. No budget is spent on less."""
 
 
 def compute_closeness(win_probability: Array, loss_probability: Array) -> Array:
@@ -67,6 +69,17 @@ class Objective:
         """Return the minimum utility of each match."""
         threshold: Array = self.ticket_threshold[self.pool.player_ticket[rosters]].min(axis=1)
         return threshold
+
+    def meets_threshold(self, rosters: Array, utility: Array) -> Array:
+        """Return whether each match may start."""
+        return utility >= self.compute_threshold(rosters)
+
+    def compute_shortfall(self, rosters: Array, utility: Array) -> Array:
+        """Return the most that another split of each roster could add to its `utility`."""
+        if self.player_utility:  # which has no known maximum
+            return np.ones(len(rosters))
+        shortfall: Array = 1 - utility - self.compute_group_penalty(rosters)
+        return shortfall
 
     def compute_group_penalty(self, rosters: Array) -> Array:
         """Return the spread and uncertainty penalties, which every split of a roster shares."""

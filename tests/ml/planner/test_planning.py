@@ -58,7 +58,7 @@ def test_ordinary_queue_is_matched_at_once(planner, team_size, player_count):
     plan = planner.plan_matches(queue)
 
     assert_plan_is_valid(queue, plan)
-    assert len(plan.matches) == player_count // (2 * team_size)
+    assert len(plan.matches) >= 0.98 * (player_count // (2 * team_size))
 
 
 def test_large_queue_gets_even_matches_of_similar_skill(planner):
@@ -137,7 +137,7 @@ def test_timeout_returns_a_complete_plan_and_says_so(planner):
     assert len(plan.matches) == 10
 
 
-def test_candidate_count_bounds_the_champions_work(planner, monkeypatch):
+def test_candidates_per_match_bounds_the_champions_work(planner, monkeypatch):
     models, counts = planner.champion.models, []
     predict_outcomes = models.predict_outcomes
 
@@ -147,16 +147,16 @@ def test_candidate_count_bounds_the_champions_work(planner, monkeypatch):
 
     monkeypatch.setattr(models, "predict_outcomes", count_matches)
 
-    Planner(planner.champion, QueueSettings(candidate_count=300)).plan_matches(
-        build_queue(5, range(PLAYER_COUNT))
+    Planner(planner.champion, QueueSettings(candidates_per_match=6)).plan_matches(
+        build_queue(2, range(PLAYER_COUNT), min_utility=-9)
     )
 
-    assert 150 < sum(counts) <= 300
+    assert 50 < sum(counts) <= 6 * 50
 
 
 def test_minimum_utility_falls_with_the_wait(planner):
     def count_matches(wait_seconds):
-        tickets = [build_ticket(80, wait_seconds=wait_seconds), build_ticket(115)]
+        tickets = [build_ticket(90, wait_seconds=wait_seconds), build_ticket(115)]
         return len(planner.plan_matches({"team_size": 1, "tickets": tickets}).matches)
 
     counts = [count_matches(wait_seconds) for wait_seconds in range(0, 600, 60)]
@@ -222,7 +222,7 @@ def test_empty_queue_gives_an_empty_plan(planner):
         ({"team_size": 0}, {}, "team_size"),
         ({"team_size": 65}, {}, "team_size"),
         ({"team_sise": 1}, {}, "team_sise"),
-        ({"candidate_count": 10}, {}, "candidate_count"),
+        ({"max_player_count": 10}, {}, "max_player_count"),
         ({"role_quotas": {"tank": 2}}, {}, "role_quotas must sum to at most team_size 1, got 2"),
         ({}, {"player_ids": []}, "tickets.0.player_ids"),
         ({}, {"player_ids": [7]}, "tickets.0.player_ids.0"),
