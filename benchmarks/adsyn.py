@@ -49,7 +49,7 @@ def load_season(data_directory: Path | None) -> tuple[pl.DataFrame, pl.DataFrame
         return simulate_season(seed=0, team_count=56, game_count=2000)
     path = data_directory / SEASON_PATH
     batch = read_batch(path.read_bytes(), str(path), LogSettings())
-    return batch.appearances, batch.stints
+    return batch.appearances.drop("source_path"), batch.stints
 
 
 def measure_step_rate(steps: Iterator[object]) -> float:

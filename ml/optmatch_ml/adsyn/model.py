@@ -57,25 +57,23 @@ class AdSyn(Component):
         start = _locate_window(history)
         window = history.select(slice(start, None))
         self.parameters = fit_units(window) | {"start_days": window.time_days[:1].copy()}
-        margin, is_held_out = self._predict_queries(training, start)
-        queries, weight = training.queries, training.weight * is_held_out
-        self.parameters |= fit_calibration(margin[:, None], queries, weight)
+        synergy, is_held_out = self._predict_queries(training, start)
+        weight = training.weight * is_held_out
+        self.parameters |= fit_calibration(synergy[:, None], training.queries, weight)
         graph = self._fit_graph(window)
         self.update_state(window)
 
-        predicted = classify_margins(margin, self.options.draw_threshold)
-        accuracy = np.average(predicted == 2 * queries.result - 1, weights=weight)
         summary: dict[str, float | int | str] = {
             "agent_count": len(graph.distance),
             "edge_count": int((graph.distance == 1).sum()) // 2,
             "ridge": graph.ridge,
             "step_count": graph.step_count,
             "selected_step": graph.selected_step,
-            "win_draw_loss_accuracy": float(accuracy),
+            "training_accuracy": self._compute_accuracy(window),
         }
         curves = {"training_rmse": graph.training_curve, "validation_rmse": graph.validation_curve}
         curves = {name: curve for name, curve in curves.items() if curve}
-        return FitResult(self._build_signals(margin, queries), summary, curves)
+        return FitResult(self._build_signals(synergy, training.queries), summary, curves)
 
     def reset_state(self) -> None:
         agent_count = len(self.parameters["vertex_code"]) + 1
@@ -115,7 +113,7 @@ class AdSyn(Component):
         }
 
     def compute_signals(self, matches: Matches, inputs: Inputs) -> Arrays:
-        return self._build_signals(self._compute_synergy(matches), matches)
+        return self._build_signals(self._predict_synergy(matches), matches)
 
     def build_graph(self) -> nx.Graph[int]:
         """Return definition 4.4's graph. Nodes are vocabulary codes, with a `capability` each."""
@@ -154,12 +152,12 @@ class AdSyn(Component):
         synergy, is_held_out = np.zeros(len(cutoff)), cutoff >= split
         for distance, mask in (graph.initial_distance, ~is_held_out), (graph.distance, is_held_out):
             self._set_graph(distance)
-            (indices,) = mask.nonzero()
+            (indices,) = (mask & (cutoff > start)).nonzero()  # earlier states are empty
             learned_count = 0
             for block in filter(len, np.array_split(indices, SNAPSHOT_COUNT)):
                 self.update_state(history.select(slice(learned_count, cutoff[block[0]])))
                 learned_count = cutoff[block[0]]
-                synergy[block] = self._compute_synergy(training.queries.select(block))
+                synergy[block] = self._predict_synergy(training.queries.select(block))
         return synergy, is_held_out
 
     def _fit_graph(self, matches: Matches) -> LearnedGraph:
@@ -225,9 +223,19 @@ class AdSyn(Component):
     def _tabulate_compatibility(self, mean_distance: Array) -> Array:
         return tabulate_compatibility(self.options, len(self.state["distance"]), mean_distance[0])
 
-    def _compute_synergy(self, matches: Matches) -> Array:
+    def _compute_accuracy(self, matches: Matches) -> float:
+        """Return section 4.1's objective: the fraction of correct wins, draws and losses."""
+        observations = self._build_observations(matches, self.state["vertex_code"])
+        synergy = self._compute_synergy(observations.lineups)
+        predicted = classify_margins(synergy, self.options.draw_threshold)
+        return float(np.mean(predicted == np.sign(observations.margin)))
+
+    def _predict_synergy(self, matches: Matches) -> Array:
+        agent_index = self._index_agents(matches, self.state["vertex_code"])
+        return self._compute_synergy(self._build_lineups(matches, agent_index))
+
+    def _compute_synergy(self, lineups: Lineups) -> Array:
         state = self.state
-        lineups = self._build_lineups(matches, self._index_agents(matches, state["vertex_code"]))
         compatibility = self._tabulate_compatibility(state["mean_distance"])
         return compute_synergy(lineups, state["distance"], compatibility, state["capability"])
 

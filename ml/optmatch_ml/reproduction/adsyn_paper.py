@@ -108,8 +108,8 @@ def _build_splits(season: str, stints: pl.DataFrame, quick: bool) -> dict[str, l
     subset = select_subset(aggregate_pairings(stints), SUBSET_PLAYER_COUNT, SUBSET_ROW_COUNT)
     if len(subset) < 2 * FOLD_COUNT:
         raise OptMatchError(
-            f"season {season!r} must have at least {2 * FOLD_COUNT} long line-up pairings among "
-            f"{SUBSET_PLAYER_COUNT} players, got {len(subset)}"
+            f"season {season!r} must have at least {2 * FOLD_COUNT} long line-up pairings, "
+            f"got {len(subset)}"
         )
     folds = iterate_folds(subset, QUICK_FOLD_COUNT if quick else FOLD_COUNT, seed=0)
     return {"subset": list(folds), "whole league": [split_by_time(stints)]}

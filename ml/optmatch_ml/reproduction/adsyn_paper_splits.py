@@ -60,10 +60,10 @@ def aggregate_pairings(stints: pl.DataFrame) -> pl.DataFrame:
 
 
 def select_subset(pairings: pl.DataFrame, player_count: int, row_count: int) -> pl.DataFrame:
-    """Return up to `row_count` of the longest quarter of `pairings`, among `player_count` players.
+    """Return up to `row_count` rows from the longest quarter of `pairings`, among few players.
 
-    The paper does not say how it chose its players. Here, the player in the fewest remaining rows
-    is removed until `player_count` remain. No result is consulted.
+    The paper does not say how it chose its players. Here, the player in the fewest rows is removed
+    until `player_count` remain or too few rows would. No result is consulted.
     """
     duration = pl.col("duration_seconds")
     candidates = pairings.filter(duration >= duration.quantile(LONG_PAIRING_QUANTILE))
@@ -71,7 +71,7 @@ def select_subset(pairings: pl.DataFrame, player_count: int, row_count: int) -> 
     is_selected = np.ones(len(candidates), bool)
     while True:
         remaining, counts = np.unique(codes[is_selected], return_counts=True)
-        if len(remaining) <= player_count:
+        if len(remaining) <= player_count or is_selected.sum() - counts.min() < row_count:
             break
         is_selected &= (codes != remaining[counts.argmin()]).all(axis=1)
     is_longest = duration.rank("ordinal", descending=True) <= row_count
