@@ -10,6 +10,7 @@ from optmatch_ml.matches import MISSING, Layout, Matches
 MAX_CURRENT_QUERIES = 100_000
 MAX_STALE_QUERIES = 60_000
 MAX_UNDRAFTED_QUERIES = 15_000
+ROWS_PER_QUERY = 10  # with more rows per match, the three limits shrink in proportion
 BURN_IN_FRACTION = 0.1
 SNAPSHOT_COUNT = 24
 SNAPSHOT_HORIZON_FRACTION = 0.25
@@ -33,13 +34,21 @@ class TrainingSet:
     weight: Array  # (query,)
     inputs: dict[str, Arrays] = field(default_factory=dict)  # signals of each dependency
 
+    @property
+    def is_current(self) -> Array:
+        """(query,) whether the query is cut off at the start of its match's period."""
+        period = self.history.period
+        is_current: Array = period[self.cutoff] == period[self.match_index]
+        return is_current
+
 
 def build_training_set(history: Matches, layout: Layout, seed: int) -> TrainingSet:
     """Select a bounded number of queries on the most recent matches of `history`."""
     generator = np.random.default_rng(seed)
     match_count = len(history)
     period_start = np.repeat(history.period_offsets[:-1], np.diff(history.period_offsets))
-    first = max(int(BURN_IN_FRACTION * match_count), match_count - MAX_CURRENT_QUERIES)
+    scale = min(1.0, ROWS_PER_QUERY * match_count / len(history.player))
+    first = max(int(BURN_IN_FRACTION * match_count), match_count - int(scale * MAX_CURRENT_QUERIES))
     current = np.arange(first, match_count)
 
     positions = first + np.linspace(0.1, 0.97, SNAPSHOT_COUNT) * len(current)
@@ -48,11 +57,12 @@ def build_training_set(history: Matches, layout: Layout, seed: int) -> TrainingS
     stale_cutoff = np.repeat(snapshots, len(horizon))
     stale = stale_cutoff + np.tile(horizon, len(snapshots))
     candidates = np.flatnonzero(stale < match_count)
-    selected = np.sort(generator.permutation(candidates)[:MAX_STALE_QUERIES])
+    selected = np.sort(generator.permutation(candidates)[: int(scale * MAX_STALE_QUERIES)])
     stale, stale_cutoff = stale[selected], stale_cutoff[selected]
 
     has_draft = layout.has_players and layout.has_heroes
-    undrafted = np.sort(generator.permutation(current)[: MAX_UNDRAFTED_QUERIES * has_draft])
+    undrafted_count = int(scale * MAX_UNDRAFTED_QUERIES) * has_draft
+    undrafted = np.sort(generator.permutation(current)[:undrafted_count])
 
     match_index = np.concatenate([current, stale, undrafted])
     cutoff = np.concatenate([period_start[current], stale_cutoff, period_start[undrafted]])

@@ -1,0 +1,210 @@
+"""Features of a draft: hero popularity, each player's picks, and the hero pairs' effects."""
+
+from math import exp, log
+from typing import NamedTuple
+
+import numpy as np
+
+from optmatch_ml.arrays import Array, Arrays, compile_kernel
+from optmatch_ml.skill.interactions import (
+    COUNTER,
+    FACTOR_RANK,
+    ROLE_RANK,
+    SYNERGY,
+    Interactions,
+)
+from optmatch_ml.skill.rosters import UNKNOWN, Rosters
+
+PICK_SLOTS = 32
+PICK_RETENTION = 0.99  # per match of the player
+POPULARITY_MATCHES = (400.0, 3000.0)
+HERO_FEATURE_COUNT = 10
+PAIR_FEATURE_COUNT = 4  # synergy, then counters: the low-rank term and the residual of each
+
+# Last axis of `Drafts.picks`.
+HERO, WEIGHT, PICK_COUNT, LAST_PICK = range(4)
+# Columns of `Drafts.heroes`; PICK_RATE and POPULARITY have one per time scale.
+PICK_RATE, POPULARITY, EXPERIENCE_SUM, EXPERIENCE = 0, 2, 4, 5
+# Columns of `Drafts.habits` that follow the mean hero features.
+MATCH_COUNT, TOTAL_WEIGHT = HERO_FEATURE_COUNT, HERO_FEATURE_COUNT + 1
+
+
+class Drafts(NamedTuple):
+    """The state that this module maintains."""
+
+    picks: Array  # (player, slot, 4) the heroes with the highest decayed pick counts
+    habits: Array  # (player, column); the row UNKNOWN averages over players' first matches
+    heroes: Array  # (hero, column)
+
+
+def create_drafts(hero_count: int) -> Arrays:
+    """Return the arrays of `Drafts` before any match."""
+    return {
+        "picks": np.zeros((1, min(PICK_SLOTS, hero_count + 4), 4), np.float32),
+        "habits": np.zeros((1, TOTAL_WEIGHT + 1), np.float32),
+        "heroes": np.zeros((1, EXPERIENCE + 1)),
+    }
+
+
+@compile_kernel
+def read_drafts(
+    drafts: Drafts,
+    interactions: Interactions,
+    rosters: Rosters,
+    start: int,
+    stop: int,
+    covariates: Array,
+    hero_features: Array,
+) -> None:
+    """Write `hero_features` (row, feature) and the last columns of `covariates`.
+
+    A player who has not picked yet gets the expected values under their pick distribution.
+    """
+    picks, habits, heroes = drafts
+    factors, roles, residuals = interactions.factors, interactions.roles, interactions.residuals
+    offsets = rosters.team_offsets
+    pair_start = covariates.shape[1] - PAIR_FEATURE_COUNT
+    hero_start = pair_start - HERO_FEATURE_COUNT
+    vector, role = np.zeros(FACTOR_RANK, np.float32), np.zeros(ROLE_RANK, np.float32)
+    totals = np.zeros((2, FACTOR_RANK), np.float32)
+    for match in range(start, stop):
+        first, middle, last = offsets[2 * match], offsets[2 * match + 1], offsets[2 * match + 2]
+        synergy = synergy_residual = counter = counter_residual = 0.0
+        for axis in range(FACTOR_RANK):
+            totals[0, axis] = totals[1, axis] = 0
+        for row in range(first, last):
+            player, hero, side = rosters.player[row], rosters.hero[row], int(row >= middle)
+            count = habits[player, MATCH_COUNT] if player != UNKNOWN else np.float32(0)
+            normalizer = 1 / (habits[player, TOTAL_WEIGHT] + np.float32(1))
+            if rosters.is_drafted[row]:
+                paired = hero if hero < len(factors) else UNKNOWN
+                for axis in range(FACTOR_RANK):
+                    vector[axis] = factors[paired, axis]
+                for axis in range(ROLE_RANK):
+                    role[axis] = 0
+                for slot in range(picks.shape[1]):
+                    picked = int(picks[player, slot, HERO])
+                    if picked == UNKNOWN:
+                        break
+                    share = picks[player, slot, WEIGHT] * normalizer
+                    if picked < len(roles):
+                        for axis in range(ROLE_RANK):
+                            role[axis] += share * roles[picked, axis]
+                    if picked == hero:
+                        gap = count - picks[player, slot, LAST_PICK]
+                        hero_features[row, 0] = 2
+                        hero_features[row, 1] = log(1 + picks[player, slot, PICK_COUNT])
+                        hero_features[row, 2] = 6 * share
+                        hero_features[row, 3] = 2 / (1 + gap / 8)
+                for axis in range(ROLE_RANK):
+                    hero_features[row, 4] += 0.3 * role[axis] * roles[paired, axis]
+                    hero_features[row, 5] += 0.3 * role[axis] ** 2
+                hero_features[row, 6] = heroes[hero, POPULARITY]
+                hero_features[row, 7] = heroes[hero, POPULARITY + 1]
+                hero_features[row, 8] = heroes[hero, POPULARITY] / (1 + count / 3)
+                hero_features[row, 9] = 4 * heroes[hero, EXPERIENCE] / (1 + count / 3)
+                for other in range(first, row):
+                    if rosters.hero[other] < len(factors):
+                        if other < middle <= row:
+                            counter_residual += residuals[COUNTER, rosters.hero[other], paired]
+                        else:
+                            effect = residuals[SYNERGY, rosters.hero[other], paired]
+                            synergy_residual += (1 - 2 * side) * effect
+            else:
+                for axis in range(FACTOR_RANK):
+                    vector[axis] = 0
+                for slot in range(picks.shape[1]):
+                    picked = int(picks[player, slot, HERO])
+                    if picked == UNKNOWN:
+                        break
+                    if picked < len(factors):
+                        share = picks[player, slot, WEIGHT] * normalizer
+                        for axis in range(FACTOR_RANK):
+                            vector[axis] += share * factors[picked, axis]
+                for column in range(HERO_FEATURE_COUNT):
+                    hero_features[row, column] = habits[player, column]
+            for axis in range(FACTOR_RANK):
+                product = interactions.synergy[axis] * vector[axis] * totals[side, axis]
+                synergy += (1 - 2 * side) * product
+                totals[side, axis] += vector[axis]
+            for column in range(HERO_FEATURE_COUNT):
+                value = rosters.loading[row] * hero_features[row, column]
+                covariates[match, hero_start + column] += value
+        for axis in range(FACTOR_RANK):
+            vector[axis] = 0
+        for axis in range(FACTOR_RANK):
+            total = totals[0, axis]
+            for other in range(FACTOR_RANK):
+                vector[other] += total * interactions.counter[axis, other]
+        for axis in range(FACTOR_RANK):
+            counter += vector[axis] * totals[1, axis]
+        covariates[match, pair_start] = synergy
+        covariates[match, pair_start + 1] = synergy_residual
+        covariates[match, pair_start + 2] = counter
+        covariates[match, pair_start + 3] = counter_residual
+
+
+@compile_kernel
+def update_drafts(
+    drafts: Drafts, rosters: Rosters, hero_features: Array, start: int, stop: int
+) -> None:
+    """Learn the picks of the period `start:stop`, given its rows' `hero_features`."""
+    picks, habits, heroes = drafts
+    fast, slow = PICK_RATE, PICK_RATE + 1
+    fast_decay = exp((start - stop) / POPULARITY_MATCHES[0])
+    slow_decay = exp((start - stop) / POPULARITY_MATCHES[1])
+    for hero in range(len(heroes)):
+        heroes[hero, fast] *= fast_decay
+        heroes[hero, slow] *= slow_decay
+        heroes[hero, EXPERIENCE_SUM] *= slow_decay
+
+    for row in range(rosters.team_offsets[2 * start], rosters.team_offsets[2 * stop]):
+        player, hero = rosters.player[row], rosters.hero[row]
+        if hero == UNKNOWN:
+            continue
+        count = habits[player, MATCH_COUNT]
+        heroes[hero, fast] += 1
+        heroes[hero, slow] += 1
+        heroes[hero, EXPERIENCE_SUM] += log(1 + count)
+        if count == 0:
+            for column in range(HERO_FEATURE_COUNT):
+                error = hero_features[row, column] - habits[UNKNOWN, column]
+                habits[UNKNOWN, column] += 0.01 * error
+        if player == UNKNOWN:
+            continue
+        habits[player, MATCH_COUNT] += 1
+        rate = max(1 / (count + 1), 0.05)
+        for column in range(HERO_FEATURE_COUNT):
+            habits[player, column] += rate * (hero_features[row, column] - habits[player, column])
+        selected, is_found, total = 0, False, 1.0
+        for slot in range(picks.shape[1]):  # the hero's slot, or else the one of least weight
+            picks[player, slot, WEIGHT] *= PICK_RETENTION
+            total += picks[player, slot, WEIGHT]
+            if picks[player, slot, HERO] == hero:
+                selected, is_found = slot, True
+            elif not is_found and picks[player, slot, WEIGHT] < picks[player, selected, WEIGHT]:
+                selected = slot
+            if picks[player, slot, HERO] == UNKNOWN:
+                break
+        if not is_found:
+            total -= picks[player, selected, WEIGHT]
+            picks[player, selected, HERO] = hero
+            picks[player, selected, WEIGHT] = picks[player, selected, PICK_COUNT] = 0
+        picks[player, selected, WEIGHT] += 1
+        picks[player, selected, PICK_COUNT] += 1
+        picks[player, selected, LAST_PICK] = count + 1
+        habits[player, TOTAL_WEIGHT] = total
+
+    seen_count = fast_total = slow_total = experience_total = 1e-9
+    for hero in range(len(heroes)):
+        seen_count += heroes[hero, slow] > 0
+        fast_total += heroes[hero, fast]
+        slow_total += heroes[hero, slow]
+        experience_total += heroes[hero, EXPERIENCE_SUM]
+    for hero in range(len(heroes)):
+        fast_share = (heroes[hero, fast] + 1) / (fast_total / seen_count + 1)
+        slow_share = (heroes[hero, slow] + 1) / (slow_total / seen_count + 1)
+        heroes[hero, POPULARITY] = log(fast_share + 0.05)
+        heroes[hero, POPULARITY + 1] = log(slow_share + 0.05)
+        excess = heroes[hero, EXPERIENCE_SUM] - heroes[hero, slow] * experience_total / slow_total
+        heroes[hero, EXPERIENCE] = excess / (heroes[hero, slow] + 20)

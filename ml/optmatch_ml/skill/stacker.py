@@ -1,0 +1,170 @@
+"""The ridge logistic regression from the filter's terms to a calibrated logit.
+
+Its inputs are antisymmetric columns, each multiplied by symmetric contexts such as the age of the
+state. The logit is thus antisymmetric, and splits exactly into the columns' contributions.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from optmatch_ml.arrays import Array, Arrays, compute_sigmoid
+from optmatch_ml.calibration import (
+    apply_calibration,
+    compute_log_losses,
+    fit_calibration,
+    fit_logistic,
+)
+from optmatch_ml.matches import Matches
+from optmatch_ml.skill.labels import compute_targets
+from optmatch_ml.skill.settings import SkillSettings
+from optmatch_ml.training_set import TrainingSet
+
+FOLD_COUNT = 8
+PENALTIES = (30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 1e5)
+INTERACTION_PENALTY_RATIOS = (2.0, 10.0, 100.0)
+SCORE_CONTEXT_PENALTY = 100.0
+INTERACTING_CONTEXTS = 4
+"""The first contexts, the constant among them, multiply every column; the rest, only the score."""
+MAX_CONTEXT_DEVIATIONS = 3.0
+
+
+@dataclass(frozen=True)
+class StackerInputs:
+    """What the stacker reads about each match."""
+
+    columns: Array  # (match, column) antisymmetric; the first `term_count` sum to the score
+    term_count: int
+    contribution: Array  # (column,) index in CONTRIBUTION_NAMES
+    context: Array  # (match, context) symmetric, without the constant
+    side_term: Array  # (match,) the filter's current estimate of the side advantage
+
+
+def compute_staleness(age_days: Array, horizon_days: float) -> Array:
+    """Return the age of the state on a scale from 0 to about 1."""
+    staleness: Array = np.sqrt(np.minimum(age_days / max(horizon_days, 1e-3), 1.5))
+    return staleness
+
+
+def standardize_context(context: Array, parameters: Arrays) -> Array:
+    """Return a constant column, and then `context` in bounded standard deviations."""
+    scaled = (context - parameters["context_mean"]) * parameters["context_scale"]
+    scaled = np.clip(scaled, -MAX_CONTEXT_DEVIATIONS, MAX_CONTEXT_DEVIATIONS)
+    return np.column_stack([np.ones(len(context)), scaled])
+
+
+def _invert_scales(values: Array) -> Array:
+    """Return the reciprocal of each column's root mean square, or 0 for a column of zeros."""
+    scale = np.sqrt(np.mean(np.square(values, dtype=np.float64), axis=0))
+    return np.where(scale > 1e-5, 1 / np.maximum(scale, 1e-5), 0.0)
+
+
+def fit_stacker(
+    inputs: StackerInputs, training: TrainingSet, parameters: Arrays, settings: SkillSettings
+) -> tuple[Arrays, Array]:
+    """Return the stacker's parameters, and each query's cross-validated logit less its side term."""
+    queries = training.queries
+    position = training.match_index - training.match_index.min()
+    position = position / (position.max() + 1)
+    weight = training.weight * (0.4 + 1.2 * position)
+    target = compute_targets(queries, parameters)
+
+    mean = inputs.context.mean(axis=0)
+    fitted = {"context_mean": mean, "context_scale": _invert_scales(inputs.context - mean)}
+    context = standardize_context(inputs.context, fitted).astype(np.float32)
+    score = inputs.columns[:, : inputs.term_count].sum(axis=1)
+    score_scale = _invert_scales(score[:, None])[0]
+    column_scale = _invert_scales(inputs.columns) * settings.use_stacker
+    columns, contexts = np.nonzero(np.outer(column_scale, context[:, :INTERACTING_CONTEXTS].any(0)))
+    side_pair = queries.context["side_pair"]
+    side_columns = [
+        inputs.side_term,
+        *(side_pair == code for code in range(queries.cardinalities["side_pair"])),
+    ]
+    scaled = (inputs.columns * column_scale).astype(np.float32)
+    design = np.column_stack(
+        [
+            score_scale * score[:, None] * context,
+            *side_columns,
+            scaled[:, columns] * context[:, contexts],
+        ]
+    ).astype(np.float32)
+
+    base_penalty = (
+        [4.0] + [SCORE_CONTEXT_PENALTY] * (context.shape[1] - 1) + [4.0] * len(side_columns)
+    )
+    candidates = [
+        np.append(base_penalty, penalty * np.where(contexts == 0, 1.0, ratio))
+        for penalty, ratio in product(PENALTIES, INTERACTION_PENALTY_RATIOS)
+    ]
+    fold = (FOLD_COUNT * position).astype(int)
+    coefficients, held_out = _fit_ridge(design, len(base_penalty), target, weight, fold, candidates)
+
+    weights = np.zeros((inputs.columns.shape[1], context.shape[1]))
+    weights[columns, contexts] = coefficients[len(base_penalty) :] * column_scale[columns]
+    weights[: inputs.term_count] += score_scale * coefficients[: context.shape[1]]
+    side_block = slice(context.shape[1], len(base_penalty))
+    held_out -= design[:, side_block] @ coefficients[side_block]
+
+    # The targets were soft, so the scale and the side advantage are fitted to the results.
+    fitted |= fit_calibration(np.column_stack([held_out, inputs.side_term]), queries, weight)
+    slope = fitted["calibration_slope"][0]
+    score_slope = slope * (held_out @ score) * score_scale**2 / len(score)
+    fitted |= {"stacker_weights": slope * weights, "score_slope": np.array([score_slope])}
+    return fitted, slope * held_out
+
+
+def compute_column_weights(context: Array, parameters: Arrays) -> Array:
+    """Return the (match, column) weight of each column in each `context`."""
+    weights: Array = standardize_context(context, parameters) @ parameters["stacker_weights"].T
+    return weights
+
+
+def apply_stacker(
+    inputs: StackerInputs, matches: Matches, parameters: Arrays
+) -> tuple[Array, Array]:
+    """Return the (match, column) parts of the logit, and its (match,) side advantage."""
+    weights = compute_column_weights(inputs.context, parameters)
+    scores = np.column_stack([np.zeros(len(matches)), inputs.side_term])
+    return inputs.columns * weights, apply_calibration(parameters, scores, matches)
+
+
+def _fit_ridge(
+    design: Array,
+    base_count: int,
+    target: Array,
+    weight: Array,
+    fold: Array,
+    candidates: list[Array],
+) -> tuple[Array, Array]:
+    """Return the coefficients under the best of the `candidates` penalties, and held-out logits.
+
+    Each round is one Newton step, whose quadratic model serves every fold and every candidate.
+    """
+    base = design[:, :base_count].astype(np.float64)
+    logit = base @ fit_logistic(base, target, weight, candidates[0][:base_count])
+    rows = [np.flatnonzero(fold == index) for index in range(FOLD_COUNT)]
+    blocks = [design[each] for each in rows]
+    for _ in range(2):
+        probability = compute_sigmoid(logit)
+        curvature = weight * probability * (1 - probability)
+        response = (curvature * logit + weight * (target - probability)).astype(np.float32)
+        grams, moments = [], []
+        for each, block in zip(rows, blocks, strict=True):
+            scaled = block * np.sqrt(curvature[each, None]).astype(np.float32)
+            grams.append((scaled.T @ scaled).astype(np.float64))
+            moments.append((response[each] @ block).astype(np.float64))
+        gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
+        held_out = np.zeros((len(target), len(candidates)))
+        for each, block, fold_gram, fold_moment in zip(rows, blocks, grams, moments, strict=True):
+            solutions = [
+                np.linalg.solve(gram - fold_gram + np.diag(penalty), moment - fold_moment)
+                for penalty in candidates
+            ]
+            held_out[each] = block @ np.array(solutions, np.float32).T
+        best = int(np.argmin(weight @ compute_log_losses(held_out, target[:, None])))
+        candidates = [candidates[best]]
+        coefficients = np.linalg.solve(gram + np.diag(candidates[0]), moment)
+        logit = (design @ coefficients.astype(np.float32)).astype(np.float64)
+    return coefficients, held_out[:, 0]
