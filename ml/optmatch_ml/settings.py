@@ -28,7 +28,7 @@ class ModelSettings(StrictModel):
 
     preset: Literal["default", "paper"] = "default"
     """`paper` selects both methods as published, for every option that is not set explicitly."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     embeddings: EmbeddingSettings = EmbeddingSettings()
     network: NetworkSettings = NetworkSettings()
     skill: SkillSettings = SkillSettings()

@@ -25,7 +25,8 @@ class HigherOrderInteractions(NeuralModel):
 
     def select_validation(self, match_rank: Array) -> Array:
         # Holding out the latest matches would leave the newest players without a weight.
-        return match_rank % VALIDATION_STRIDE == 1
+        is_validation: Array = match_rank % VALIDATION_STRIDE == 1
+        return is_validation
 
     def collect_rows(self, matches: Matches, inputs: Inputs) -> RowInputs:
         ids = {"player": matches.player, "hero": matches.hero}

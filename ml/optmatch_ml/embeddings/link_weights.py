@@ -31,7 +31,7 @@ def encode_pairs(pairs: HeroPairs, sampling_rate: float) -> Array:
     if sampling_rate >= 1:
         return keys
     hashes = ((pairs.source + 1) * (pairs.target + 1)).astype(np.uint64) * HASH_MULTIPLIER
-    return keys[hashes < np.uint64(sampling_rate * 2.0**64)]
+    return keys.compress(hashes < np.uint64(sampling_rate * 2.0**64))
 
 
 def compute_synergy_edges(

@@ -13,14 +13,14 @@ type SuppressionWeight = Literal["count", "count-difference", "rate"]
 class EmbeddingSettings(StrictModel):
     """Options of the `[model.embeddings]` table."""
 
-    dimension: int = Field(8, ge=1, le=64)
+    dimension: int = Field(default=8, ge=1, le=64)
     synergy_weight: SynergyWeight = "count-difference"
     """The link weight of the synergy graph: the rows of Table 6, in order."""
     suppression_weight: SuppressionWeight = "count"
     """The link weight of the suppression graph: the rows of Table 7, in order."""
-    first_order_weight: float = Field(0.1, ge=0, le=100)
+    first_order_weight: float = Field(default=0.1, ge=0, le=100)
     """The weight of equation 7, which pushes apart similar heroes that make poor team-mates."""
-    isolated_vertex_ratio: float = Field(1.0, ge=0, le=100)
+    isolated_vertex_ratio: float = Field(default=1.0, ge=0, le=100)
     """Isolated vertices per vertex in equation 8. With none, a dense graph's weak edges fit
     negative signed products, so their signs are learned in reverse."""
     point_in_time: bool = True

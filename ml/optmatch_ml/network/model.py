@@ -54,7 +54,7 @@ class OptMatchNet(NeuralModel):
                 "model.network.shared_encoders = false needs one recurring pair of side labels, "
                 f"such as attack and defense, got {list(self.layout.side_pairs)}"
             )
-        weights = {}
+        weights: Arrays = {}
         for name, blocks in rows.vectors.items():
             encoder = self._initialize_encoder(sum(block.shape[1] for block in blocks), generator)
             tower = encoder | {"comparison": np.zeros(options.team_width), "output": np.ones(1)}

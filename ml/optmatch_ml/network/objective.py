@@ -39,4 +39,4 @@ class Objective:
         candidates = np.flatnonzero(self.is_validation == is_validation)
         cumulative = np.cumsum(self.weight[candidates] + MIN_WEIGHT)
         quantiles = (np.arange(count) + 0.5) / count
-        return candidates[np.searchsorted(cumulative, quantiles * cumulative[-1])]
+        return candidates.take(np.searchsorted(cumulative, quantiles * cumulative[-1]))

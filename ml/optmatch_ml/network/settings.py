@@ -12,7 +12,7 @@ type Tower = Literal["synergy", "suppression", "features"]
 class NetworkSettings(StrictModel):
     """Options of the `[model.network]` table. The paper's baselines read them too."""
 
-    towers: tuple[Tower, ...] = Field(("synergy", "suppression", "features"), min_length=1)
+    towers: tuple[Tower, ...] = Field(default=("synergy", "suppression", "features"), min_length=1)
     """The player vectors that the model takes. `["features"]` is the variant of Table 3."""
     task: Literal["auto", "win", "score"] = "auto"
     """`score` fits the relative outcome of equation 2; `auto` selects it where there are scores."""
@@ -28,10 +28,10 @@ class NetworkSettings(StrictModel):
     use_skill_filter: bool = True
     """Whether the network takes the skill filter's player states, and its logit as an offset."""
 
-    head_count: int = Field(2, ge=1, le=16)
-    head_width: int = Field(4, ge=1, le=64)
-    team_width: int = Field(32, ge=1, le=512)
-    learning_rate: float = Field(0.003, gt=0, le=1)
-    max_steps: int = Field(1200, ge=1, le=1_000_000)
-    early_stopping_rounds: int = Field(6, ge=1)
+    head_count: int = Field(default=2, ge=1, le=16)
+    head_width: int = Field(default=4, ge=1, le=64)
+    team_width: int = Field(default=32, ge=1, le=512)
+    learning_rate: float = Field(default=0.003, gt=0, le=1)
+    max_steps: int = Field(default=1200, ge=1, le=1_000_000)
+    early_stopping_rounds: int = Field(default=6, ge=1)
     """Training stops after this many consecutive validations without a lower loss."""
