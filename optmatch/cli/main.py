@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import typer
 
-from optmatch.cli import data, models, pipeline
+from optmatch.cli import data, matchmaking, models, pipeline
 from optmatch.cli.output import MessageHandler, print_message
 
 DEBUG_VARIABLE = "OPTMATCH_DEBUG"
@@ -27,6 +27,11 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "export": data.export_table,
         "delete-batch": data.delete_batch,
         "delete-matches": data.delete_matches,
+    },
+    "Matchmaking": {
+        "plan": matchmaking.plan_queue,
+        "serve": matchmaking.serve_champion,
+        "simulate": matchmaking.simulate_arms,
     },
     "Models": {
         "predict": models.predict_matches,

@@ -109,4 +109,4 @@ def list_conflicts(tickets: list[Ticket]) -> Array:
     first, second = np.array([(index, owners.get(blocked, index)) for index, blocked in blocks]).T
     keys = np.concatenate([first * len(tickets) + second, second * len(tickets) + first])
     pairs = np.column_stack(np.divmod(np.unique(keys), len(tickets)))
-    return pairs[pairs[:, 0] != pairs[:, 1]]
+    return pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0)

@@ -70,14 +70,14 @@ def _solve_match(pool: Pool, tickets: Array, timeout_seconds: float) -> tuple[Ar
     incidence = sparse.csr_array(
         (np.ones(pairs.size), pairs.ravel(), 2 * np.arange(len(pairs) + 1)), (len(pairs), count)
     )
-    exclusive = sparse.vstack([sparse.eye_array(count), incidence])
+    exclusive = sparse.vstack([sparse.eye_array(count), incidence], dtype=np.float64)
     # Variable `side * count + ticket` is 1 if the ticket plays on that side.
     constraints = [
         LinearConstraint(np.kron(np.eye(2), pool.size[tickets]), pool.team_size, pool.team_size),
         LinearConstraint(
             np.kron(np.eye(2), pool.role_load[tickets].T), ub=np.tile(pool.roles.capacity, 2)
         ),
-        LinearConstraint(sparse.hstack([exclusive, exclusive]), ub=1),
+        LinearConstraint(sparse.hstack([exclusive, exclusive], dtype=np.float64), ub=1),
         LinearConstraint(np.kron([1.0, 0.0], pool.is_overdue[tickets]), lb=1),
     ]
     result = milp(

@@ -13,7 +13,7 @@ from optmatch_ml.champion import Champion
 from optmatch_ml.planner.messages import Plan, PlannedMatch, Queue, parse_queue
 from optmatch_ml.planner.pool import Pool, build_pool
 from optmatch_ml.planner.reasons import explain_unmatched
-from optmatch_ml.planner.scoring import Scorer
+from optmatch_ml.planner.scoring import Aliases, Scorer
 from optmatch_ml.planner.search import Search
 from optmatch_ml.planner.settings import QueueRules, QueueSettings
 from optmatch_ml.planner.splits import Units
@@ -32,10 +32,12 @@ PAPER_RULES = {
 class Planner:
     """Plans queues with one champion, which must not change. Safe to call from several threads."""
 
-    def __init__(self, champion: Champion, settings: QueueSettings) -> None:
+    def __init__(
+        self, champion: Champion, settings: QueueSettings, aliases: Aliases | None = None
+    ) -> None:
         self.champion = champion
         self.settings = settings
-        self._scorer = Scorer(champion)
+        self._scorer = Scorer(champion, aliases)
 
     def plan_matches(
         self, queue: Queue | Mapping[str, Any] | bytes, player_utility: PlayerUtility | None = None

@@ -1,5 +1,6 @@
 """The champion's ratings and predictions, in the planner's array form."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
@@ -12,6 +13,9 @@ from optmatch_ml.matches import MISSING, Matches
 
 if TYPE_CHECKING:
     from optmatch_ml.skill.model import SkillFilter
+
+type Aliases = Mapping[str, Mapping[str, Sequence[str]]]
+"""For the columns `player_id` and `hero`, the other spellings of each id."""
 
 MIN_SKILL_RANGE = 0.25
 """In logit units. Where skills differ by less, their spread has no effect on a match."""
@@ -30,13 +34,17 @@ class Entrants:
 class Scorer:
     """One champion, with the lookups that every request shares."""
 
-    def __init__(self, champion: Champion) -> None:
+    def __init__(self, champion: Champion, aliases: Aliases | None = None) -> None:
         self.champion = champion
         models = champion.models
         self._codes = {
             name: {value: code for code, value in enumerate(models.vocabulary.ids[name].to_list())}
             for name in ("player_id", "hero", "mode", "map")
         }
+        for name, spellings_by_id in (aliases or {}).items():
+            codes = self._codes[name]
+            for value in spellings_by_id.keys() & codes.keys():
+                codes |= dict.fromkeys(spellings_by_id[value], codes[value])
         player_codes = np.arange(models.vocabulary.cardinalities["player"])
         skill_filter = cast("SkillFilter", models.components["skill-filter"])
         # The state's time, not the clock's, so that the same queue gives the same plan.
@@ -46,10 +54,9 @@ class Scorer:
         self._skill_steps = np.diff(self.ratings.skill[order])
         self._skill_quantiles = activity[:-1] / max(activity[-1], 1.0)
 
-    def encode_ids(self, name: str, values: list[str] | list[str | None]) -> Array:
+    def encode_ids(self, name: str, values: Sequence[str | None]) -> Array:
         """Return the code of each value: `MISSING` for None, the last code for an unseen id."""
-        codes = self._codes[name]
-        unseen = len(codes)
+        codes, unseen = self._codes[name], len(self.champion.models.vocabulary.ids[name])
         return np.array(
             [MISSING if value is None else codes.get(value, unseen) for value in values], np.int64
         )

@@ -23,7 +23,7 @@ of the player's team.
 THRESHOLD_DECLINE = 0.5
 OVERDUE_PRIORITY = 100.0
 UTILITY_TOLERANCE = 0.02
-"""One point of win probability, which is well inside a model's error. No budget is spent on less."""
+"""One point of win probability, well inside a model's error. No budget is spent on less."""
 
 
 def compute_closeness(win_probability: Array, loss_probability: Array) -> Array:
@@ -44,7 +44,8 @@ class Objective:
     def party_load(self) -> Array:
         """(player,) its sum over a team is 1 for a full party, and 0 for solo players."""
         team_size = self.pool.team_size
-        return (self.pool.entrants.party_size - 1) / max(team_size * (team_size - 1), 1)
+        load: Array = (self.pool.entrants.party_size - 1) / max(team_size * (team_size - 1), 1)
+        return load
 
     @cached_property
     def ticket_threshold(self) -> Array:
@@ -63,7 +64,8 @@ class Objective:
         """(ticket,) the skill distance at which the spread penalty alone fails the threshold."""
         if self.player_utility or not self.rules.spread_weight:
             return np.full(len(self.pool.size), np.inf)
-        return (1 - self.ticket_threshold) * self.pool.skill_range / self.rules.spread_weight
+        allowed_spread: Array = (1 - self.ticket_threshold) / self.rules.spread_weight
+        return allowed_spread * self.pool.skill_range
 
     def compute_threshold(self, rosters: Array) -> Array:
         """Return the minimum utility of each match."""

@@ -4,9 +4,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from optmatch_ml.champion import Champion
+from optmatch_ml.model_set import fit_model_set
 from optmatch_ml.planner.planning import Planner, plan_matches
 from optmatch_ml.planner.scoring import Scorer
 from optmatch_ml.planner.settings import QueueSettings
+from optmatch_ml.settings import ModelSettings
+from optmatch_ml.simulation.game import GameRules, SimulatedGame
 from optmatch_warehouse.errors import OptMatchError
 from tests.ml.planner.queues import (
     PLAYER_COUNT,
@@ -73,7 +77,7 @@ def test_large_queue_gets_even_matches_of_similar_skill(planner):
 
 
 def search_exhaustively(planner, queue):
-    """Return the greatest total utility of two matches, with utility computed from its definition."""
+    """Return the greatest total utility of two matches, computed from the definition."""
     models, settings = planner.champion.models, planner.settings
     matches = [
         [list_players(team) for team in match]
@@ -208,6 +212,35 @@ def test_paper_strategy_drafts_within_sorted_tiers(planner):
         for team in match.teams:  # each team has one pick from each round of its tier's draft
             rounds = sorted(ranked.index(player_id) // 2 for player_id in team)
             assert rounds == [rounds[0] // 3 * 3 + offset for offset in range(3)]
+
+
+def test_alias_is_rated_as_its_player(planner):
+    ranked = list_ranked_players()
+    aliased = Planner(planner.champion, QueueSettings(), {"player_id": {ranked[190]: ["alias"]}})
+
+    [match] = aliased.plan_matches(build_queue(1, ["alias", 191])).matches
+
+    [expected] = planner.plan_matches(build_queue(1, [190, 191])).matches
+    assert (match.teams[0], match.utility) == (["alias"], expected.utility)
+
+
+@pytest.mark.parametrize("absent_column", ["hero", "player_id"])
+def test_game_without_heroes_or_without_players_is_planned(absent_column):
+    log = SimulatedGame(GameRules(player_count=40), 0).simulate_log(300, 5).drop(absent_column)
+    champion = Champion(
+        fit_model_set(log, ModelSettings(), ["skill-filter"]), "skill-filter", "g/1"
+    )
+    tickets = [
+        build_ticket(f"player-{index}", heroes={f"player-{index}": f"hero-{index}"})
+        for index in range(12)
+    ]
+    heroes = {f"player-{index}": f"hero-{index}" for index in range(12)}
+
+    plan = Planner(champion, QueueSettings()).plan_matches({"team_size": 3, "tickets": tickets})
+
+    expected = predict_teams(champion, [match.teams for match in plan.matches], heroes)
+    assert len(plan.matches) == 2
+    assert [match.win_probability for match in plan.matches] == pytest.approx(expected, abs=1e-5)
 
 
 def test_empty_queue_gives_an_empty_plan(planner):
