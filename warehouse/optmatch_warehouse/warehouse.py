@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from datetime import date, datetime
+from pathlib import Path
 
 import polars as pl
 
@@ -55,10 +56,13 @@ class Warehouse:
         if isinstance(sources, pl.DataFrame):
             output = io.BytesIO()
             sources.write_parquet(output)
-            batches = [BatchSource(_FRAME_PATH, output.getvalue)]
+            batches = [BatchSource(_FRAME_PATH, output.getvalue, is_named=True)]
         else:
-            files = list_sources(sources, self._settings)
-            batches = [BatchSource(source.path, source.read_bytes) for source in files]
+            named_paths = {*sources, *(str(Path(path).absolute()) for path in sources)}
+            batches = [
+                BatchSource(source.path, source.read_bytes, is_named=source.path in named_paths)
+                for source in list_sources(sources, self._settings)
+            ]
         with self._open_ledger(dry_run) as ledger:
             command = StagingCommand(ledger, on_conflict, selection or ALL_MATCHES, replay=False)
             return command.run(batches, report_progress)

@@ -48,6 +48,13 @@ class PartitionedTable:
             uris = table.file_uris(file_pruning_predicate=filters or None)
         return ["/".join([self.directory, *uri.split("/")[-2:]]) for uri in sorted(uris)]
 
+    def has_same_files(self, table: DeltaTable, version: int | None) -> bool:
+        """Return whether `table` holds the data of `version`, as it does after a vacuum."""
+        return version is not None and (
+            table.version() == version
+            or self.list_files(table) == self.list_files(self.open_version(version))
+        )
+
     def write_file(self, partition: Partition, rows: pl.DataFrame) -> AddAction:
         """Write the rows of one partition to a file that is not part of the table yet."""
         path = f"{self._partition_column}={partition}/{uuid.uuid4()}.parquet"

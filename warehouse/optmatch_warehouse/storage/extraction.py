@@ -9,9 +9,8 @@ import polars as pl
 from optmatch_warehouse.hashing import build_content_hash, build_row_hash
 from optmatch_warehouse.outliers import find_outlier_months
 from optmatch_warehouse.readers.batches import ParsedBatch
-from optmatch_warehouse.schemas import APPEARANCE_SCHEMA, STINT_SCHEMA
 from optmatch_warehouse.selection import build_local_date
-from optmatch_warehouse.storage.ledger import Ledger
+from optmatch_warehouse.storage.ledger import Ledger, build_row_schema
 from optmatch_warehouse.storage.ledger_schemas import SEGMENT_CAPACITY
 from optmatch_warehouse.validation import (
     ROW_HASH,
@@ -43,20 +42,20 @@ def extract_versions(ledger: Ledger, batches: dict[int, ParsedBatch], segment: i
         rejected_matches = rejections.filter(~IS_STINT_REJECTION)
         rows = rows.join(rejected_matches, on=_KEYS, how="anti", maintain_order="left")
     rows, keys = _number_versions(rows, segment * SEGMENT_CAPACITY)
-    stint_keys = [name for name in _KEYS if name in stints]
-    stints = stints.join(keys, on=stint_keys).select(*STINT_SCHEMA, VERSION_ID)
+    stints = stints.join(keys, on=_KEYS).drop("_load_id", "source_path")
     rows, versions = validate_rows(
         drop_repeated_matches(rows), ledger.settings.limits.max_side_size
     )
     stint_hashes = stints.select(VERSION_ID, stint_hash_sum=build_row_hash(stints))
-    columns = {key: _join_extra_columns(batch.appearances) for key, batch in batches.items()}
+    appearance_columns = _join_extra_columns(batches, "appearances")
+    stint_columns = _join_extra_columns(batches, "stints")
     versions = (
         keys.join(_reject_outliers(ledger, versions), on=VERSION_ID, maintain_order="left")
         .join(stint_hashes.group_by(VERSION_ID).sum(), on=VERSION_ID, how="left")
         .with_columns(
             content_hash=build_content_hash(pl.sum_horizontal("row_hash_sum", "stint_hash_sum")),
-            has_stints=pl.col("stint_hash_sum").is_not_null(),
-            columns=pl.col("_load_id").replace_strict(columns, return_dtype=pl.String),
+            appearances_columns=appearance_columns,
+            stints_columns=pl.when(pl.col("stint_hash_sum").is_not_null()).then(stint_columns),
         )
     )
     invalid = versions.filter(pl.col("reason").is_not_null())
@@ -100,9 +99,15 @@ def _number_versions(rows: pl.DataFrame, first_id: int) -> tuple[pl.DataFrame, p
     return rows.drop("_load_id", "source_path").with_columns(version_ids), keys
 
 
-def _join_extra_columns(rows: pl.DataFrame) -> str:
-    names = (name for name in rows.columns if name not in APPEARANCE_SCHEMA and name not in _KEYS)
-    return ",".join(name for name in names if rows[name].null_count() < rows.height)
+def _join_extra_columns(batches: dict[int, ParsedBatch], table: str) -> pl.Expr:
+    """Return the undeclared columns that have values in each load, separated by commas."""
+    declared = {*build_row_schema(table, []), *_KEYS}
+    lists = {}
+    for load_id, batch in batches.items():
+        rows: pl.DataFrame = getattr(batch, table)
+        names = (name for name in rows.columns if name not in declared)
+        lists[load_id] = ",".join(name for name in names if rows[name].count())
+    return pl.col("_load_id").replace_strict(lists, return_dtype=pl.String)
 
 
 def _reject_outliers(ledger: Ledger, versions: pl.DataFrame) -> pl.DataFrame:

@@ -32,17 +32,14 @@ def get_segment_path(segment: int, table: str) -> str:
 
 
 def build_row_schema(table: str, extra_columns: Iterable[str]) -> pl.Schema:
-    """Return the schema of appearances with `extra_columns`, or of stints."""
-    if table == "stints":
-        return STINT_SCHEMA
-    return pl.Schema({**APPEARANCE_SCHEMA, **dict.fromkeys(extra_columns, pl.Float64())})
+    """Return the schema of appearances or stints with `extra_columns`."""
+    declared = STINT_SCHEMA if table == "stints" else APPEARANCE_SCHEMA
+    return pl.Schema({**declared, **dict.fromkeys(extra_columns, pl.Float64())})
 
 
-def list_extra_columns(versions: pl.DataFrame) -> list[str]:
-    """Return the statistics and `prematch_*` columns that any of `versions` has."""
-    return sorted(
-        {name for text in versions["columns"].unique() for name in text.split(",")} - {""}
-    )
+def _list_extra_columns(table: str, versions: pl.DataFrame) -> list[str]:
+    lists = versions[f"{table}_columns"].unique().drop_nulls()
+    return sorted({name for text in lists for name in text.split(",") if name})
 
 
 class Ledger:
@@ -122,10 +119,9 @@ class Ledger:
 
     def read_rows(self, table: str, versions: pl.DataFrame) -> pl.DataFrame:
         """Return the appearances or stints of `versions`, with `_version_id`."""
-        schema = build_row_schema(table, list_extra_columns(versions))
+        schema = build_row_schema(table, _list_extra_columns(table, versions))
         schema = pl.Schema({**schema, VERSION_ID: pl.Int64()})
-        if table == "stints":
-            versions = versions.filter("has_stints")
+        versions = versions.drop_nulls(f"{table}_columns")
         version_id = pl.col(VERSION_ID)
         scans = [pl.LazyFrame(schema=schema)]
         segments = versions.select(VERSION_ID).group_by(segment=version_id // SEGMENT_CAPACITY)
@@ -176,12 +172,14 @@ class Ledger:
         path = f"ledger/versions/{month:%Y-%m}-{revision:08d}.parquet"
         self.store.write_frame(path, versions.sort("start_time", "match_id"))
         self.manifest.months[month] = LedgerMonth(
-            path=path, match_count=stored["match_hash"].count(), columns=list_extra_columns(stored)
+            path=path,
+            match_count=stored["match_hash"].count(),
+            extra_columns={table: _list_extra_columns(table, stored) for table in MATCH_TABLES},
         )
 
     def _record_changes(self, month: date, stored: pl.DataFrame) -> None:
         """Mark `month` pending in each table that differs between the commit and `stored`."""
-        keys = [VERSION_ID, "match_hash", "has_stints"]
+        keys = [VERSION_ID, "match_hash", "stints_columns"]
         before = self.scan_versions([month]).filter("is_stored").select(keys).collect()
         removed = before.join(stored, on=keys, how="anti", nulls_equal=True)
         added = stored.select(keys).join(before, on=keys, how="anti", nulls_equal=True)
@@ -190,7 +188,7 @@ class Ledger:
             return
         first_id = changes.select(pl.min(VERSION_ID)).item()
         is_append = (before[VERSION_ID] < first_id).all()
-        tables = MATCH_TABLES if changes["has_stints"].any() else ("appearances",)
+        tables = MATCH_TABLES if changes["stints_columns"].count() else ("appearances",)
         self._mark_pending(month, tables, first_id if is_append else REWRITE)
         self._mark_pending(month, EDGE_TABLES, REWRITE)
 

@@ -26,8 +26,8 @@ VERSION_SCHEMA = pl.Schema(
         "identified_count": pl.UInt32(),
         "content_hash": pl.Int64(),
         "is_complete": pl.Boolean(),
-        "has_stints": pl.Boolean(),
-        "columns": pl.String(),
+        "appearances_columns": pl.String(),
+        "stints_columns": pl.String(),
         "outcome": pl.String(),
         "reason": pl.String(),
         "is_stored": pl.Boolean(),
@@ -36,9 +36,10 @@ VERSION_SCHEMA = pl.Schema(
 )
 """One row per version: the rows of one match in one file.
 
-`columns` lists the file's extra columns, separated by commas. The last four fields are the result
-of the version rules. A stored match is the union of its versions with `is_stored`, exactly one of
-which has the `match_hash` of that union.
+The `*_columns` fields list the file's extra columns, separated by commas, and are null if the
+version has no rows in that table. The last four fields are the result of the version rules. A
+stored match is the union of its versions with `is_stored`, exactly one of which has the
+`match_hash` of that union.
 """
 
 LOAD_SCHEMA = pl.Schema(

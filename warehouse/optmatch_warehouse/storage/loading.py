@@ -60,10 +60,19 @@ class Loader:
         self._ledger = ledger
         self._replay_scope = replay_scope.build_predicate(ledger.settings)
         self._track_seasons = track_seasons
+        self._restored_batches: set[str] = set()
         self.seasons: set[str] = set()
         self.replayed_versions: list[pl.DataFrame] = []
         self.repeated_count = 0
         self.deleted_count = 0
+
+    def restore_batch(self, batch_id: str) -> None:
+        """Let this command load the deleted matches of a batch, and remove their tombstones."""
+        self._restored_batches.add(batch_id)
+        tombstones = self._ledger.read_catalog("tombstones")
+        if tombstones.height:
+            is_other = (pl.col("batch_id") != batch_id) | pl.col("match_id").is_not_null()
+            self._ledger.replace_catalog("tombstones", tombstones.filter(is_other))
 
     def apply_loads(self, chunk: list[tuple[Load, ParsedBatch]]) -> None:
         """Validate a chunk, keep its rows, and resolve the matches that it names."""
@@ -126,16 +135,17 @@ class Loader:
         return added.join(untouched, on=keys, how="anti")
 
     def _apply_tombstones(self, versions: pl.DataFrame, replayed_ids: list[int]) -> pl.DataFrame:
-        """Drop the deleted matches, except that a new overwriting load removes its tombstones."""
+        """Drop the deleted matches, except those that a new load of a restored batch holds."""
         tombstones = self._ledger.read_catalog("tombstones")
         if tombstones.is_empty():
             return versions
         keys = ["batch_id", "match_id"]
         labelled = self._join_loads(versions)
-        overwriting = labelled.filter(
-            pl.col("on_conflict") == "overwrite", ~pl.col("load_id").is_in(replayed_ids)
+        restored = labelled.filter(
+            pl.col("batch_id").is_in(list(self._restored_batches)),
+            ~pl.col("load_id").is_in(replayed_ids),
         )
-        tombstones = tombstones.join(overwriting, on=keys, how="anti", maintain_order="left")
+        tombstones = tombstones.join(restored, on=keys, how="anti", maintain_order="left")
         self._ledger.replace_catalog("tombstones", tombstones)
         kept = labelled.join(tombstones, on=keys, how="anti").select(versions.columns)
         self.deleted_count += versions.height - kept.height

@@ -19,8 +19,8 @@ class LedgerMonth(BaseModel):
 
     path: str
     match_count: int
-    columns: list[str]
-    """The statistics and `prematch_*` columns."""
+    extra_columns: dict[str, list[str]]
+    """By table: the numeric columns beyond its declared schema."""
 
 
 class Manifest(BaseModel):
@@ -43,9 +43,11 @@ class Manifest(BaseModel):
     unreferenced_since: dict[str, float] = Field(default_factory=dict)
     """The Unix time at which each ledger file or retained batch was first found unused."""
 
-    def list_extra_columns(self) -> list[str]:
-        """Return the statistics and `prematch_*` columns of the stored matches."""
-        return sorted({name for month in self.months.values() for name in month.columns})
+    def list_extra_columns(self, table: str) -> list[str]:
+        """Return the columns beyond the declared schema that the stored matches have in `table`."""
+        return sorted(
+            {name for month in self.months.values() for name in month.extra_columns[table]}
+        )
 
 
 def read_manifest(store: ObjectStore, time_zone: str) -> Manifest:

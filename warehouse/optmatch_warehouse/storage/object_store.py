@@ -51,7 +51,9 @@ class ObjectStore:
 
         if self.is_local:
             return fsspec.filesystem("file", auto_mkdir=True)
-        return fsspec.filesystem(self.uri.partition("://")[0], use_listings_cache=False)
+        return fsspec.filesystem(
+            self.uri.partition("://")[0], use_listings_cache=False, skip_instance_cache=True
+        )
 
     @property
     def delta_options(self) -> dict[str, str]:

@@ -34,8 +34,8 @@ def publish_months(ledger: Ledger, name: str, months: Iterable[date] | None) -> 
         return 0
     table = PartitionedTable(ledger.store, name)
     latest = table.find_latest()
-    schema = build_row_schema(name, manifest.list_extra_columns())
-    if latest and latest.version() != manifest.table_versions.get(name):
+    schema = build_row_schema(name, manifest.list_extra_columns(name))
+    if latest and not table.has_same_files(latest, manifest.table_versions.get(name)):
         # An interrupted command may have appended the pending rows already.
         pending.update(dict.fromkeys(pending, REWRITE))
     first_ids = {month: pending[month] for month in sorted(selected)}

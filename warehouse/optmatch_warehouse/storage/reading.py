@@ -140,7 +140,7 @@ def _scan_table(ledger: Ledger, query: Query, bounds: tuple[date, date]) -> pl.L
 
 def _get_current_schema(ledger: Ledger, name: str) -> pl.Schema:
     if name in MATCH_TABLES:
-        return build_row_schema(name, ledger.manifest.list_extra_columns())
+        return build_row_schema(name, ledger.manifest.list_extra_columns(name))
     return EDGE_SCHEMA if name in EDGE_TABLES else _EMPTY_PREDICTION_SCHEMA
 
 
@@ -172,8 +172,9 @@ def _filter_rows(
 
 def _sort_rows(scan: pl.LazyFrame, query: Query) -> pl.DataFrame:
     names = scan.collect_schema().names()
-    if query.name == "appearances":
-        names = [*APPEARANCE_SCHEMA, *sorted(set(names) - APPEARANCE_SCHEMA.keys())]
+    if query.name in MATCH_TABLES:
+        # Delta lists added columns in their order of arrival.
+        names = list(dict.fromkeys([*build_row_schema(query.name, []), *sorted(names)]))
     keys = [name for name in _SORT_KEYS[query.name] if name in names]
     others = [name for name in query.columns or names if name not in keys]
     rows = scan.select(name for name in names if name in keys or name in others).collect()

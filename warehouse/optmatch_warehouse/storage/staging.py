@@ -35,6 +35,8 @@ class BatchSource:
     path: str
     read_bytes: Callable[[], bytes]
     batch_id: str | None = None
+    is_named: bool = False
+    """Whether the user named this file, not a directory. Overwriting then undoes its deletion."""
 
 
 def list_retained_sources(ledger: Ledger) -> list[BatchSource]:
@@ -127,15 +129,12 @@ class StagingCommand:
             self._log.unreadable_count += 1
             return
         batch_id = hashlib.sha256(content).hexdigest()
-        if batch_id in self._deleted_batches and self._on_conflict != "overwrite":
+        if source.is_named and self._on_conflict == "overwrite":
+            self._loader.restore_batch(batch_id)
+        elif batch_id in self._deleted_batches:
             self._log.readable_count += 1
             self._log.deleted_batch_count += 1
             return
-        if batch_id in self._deleted_batches:
-            tombstones = self._ledger.read_catalog("tombstones")
-            self._ledger.replace_catalog(
-                "tombstones", tombstones.filter(pl.col("batch_id") != batch_id)
-            )
         if not self._loads[batch_id]:
             self._ledger.retain_batch(batch_id, content)
         self._stage_batch(batch_id, source.path, lambda: content)
@@ -173,10 +172,10 @@ class StagingCommand:
 
     def _is_covered(self, load: Load) -> bool:
         """Return whether an earlier load makes a new one unnecessary."""
-        if self._on_conflict == "overwrite":
-            return load.sequence == self._sequence
         if self._replay and self._selection == ALL_MATCHES:
             return True
+        if self._on_conflict == "overwrite" and not self._replay:
+            return load.sequence == self._sequence
         return load.selection == ALL_MATCHES or (
             load.selection == self._selection and load.settings_hash == self._settings_hash
         )

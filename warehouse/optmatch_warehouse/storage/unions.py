@@ -66,7 +66,7 @@ def read_stored_rows(ledger: Ledger, table: str, first_ids: dict[date, int]) -> 
     ]
     versions = (
         pl.concat([ledger.scan_versions([]), *scans])
-        .select(VERSION_ID, "match_id", "match_hash", "has_stints", "columns")
+        .select(VERSION_ID, "match_id", "match_hash", f"{table}_columns")
         .collect()
     )
     rows = ledger.read_rows(table, versions)
