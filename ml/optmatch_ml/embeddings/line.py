@@ -5,6 +5,7 @@ Each loss is the paper's objective divided by the total absolute edge weight.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import torch
@@ -13,12 +14,14 @@ from torch.nn.functional import logsigmoid
 
 from optmatch_ml.arrays import Array
 from optmatch_ml.embeddings.link_weights import Edges
+from optmatch_ml.network.objective import sample_systematically
 from optmatch_ml.network.optimizer import Adam, use_one_thread
 
 MAX_EXACT_VERTEX_COUNT = 400
 STEP_COUNT = 40
 COLD_START_STEP_COUNT = 120
 MAX_BATCH_SIZE = 4096
+GROUP_SIZE = 16
 NEGATIVE_COUNT = 5
 NOISE_EXPONENT = 0.75
 LEARNING_RATE = 0.08
@@ -28,8 +31,8 @@ SIGNED_L2_PENALTY = 0.55
 UNSIGNED_L2_PENALTY = 0.03
 INITIAL_SCALE = 0.05
 
-type StepLoss = Callable[[Tensor, Tensor, int], Tensor]
-"""The loss of the embeddings and the context vectors at a step."""
+type StepLoss = Callable[[Tensor, int], Tensor]
+"""The loss of (2, vertex, dimension) embeddings and context vectors at a step."""
 
 
 @dataclass(frozen=True)
@@ -60,21 +63,25 @@ def compute_second_order_loss(
 
 
 def compute_sampled_loss(
-    embeddings: Tensor, contexts: Tensor, sample: dict[str, Tensor], first_order_weight: float
+    vectors: Tensor, sample: dict[str, Tensor], first_order_weight: float
 ) -> Tensor:
     """The mean loss of sampled edges, with negative sampling in place of the softmax.
 
-    `sample` holds `source`, `target` and `sign` (edge,), and `noise` (negative, edge).
+    `sample` holds `source`, `target` and `sign` (group, edge), and `noise` (group, negative), which
+    a group's edges share. `vectors` is (2, vertex, dimension): embeddings, then context vectors.
     """
-    source = embeddings.index_select(0, sample["source"])
-    vertices = torch.cat([sample["target"], sample["noise"].ravel()])
-    products = (contexts.index_select(0, vertices).view(-1, *source.shape) * source).sum(dim=2)
-    likelihood = logsigmoid(sample["sign"] * products[0]) + logsigmoid(-products[1:]).sum(dim=0)
-    if first_order_weight:
-        target = embeddings.index_select(0, sample["target"])
-        first_order = logsigmoid(sample["sign"] * (source * target).sum(dim=1))
-        likelihood = likelihood + first_order_weight * first_order
-    return -likelihood.mean()
+    _, vertex_count, dimension = vectors.shape
+    indices = [sample["source"], sample["target"]]
+    indices += [sample["target"] + vertex_count, sample["noise"] + vertex_count]
+    # One gather, since the backward pass of each one allocates a gradient for every vertex.
+    rows = vectors.view(-1, dimension).index_select(0, torch.hstack(indices).ravel())
+    source, target, context, noise = torch.split(
+        rows.view(len(sample["sign"]), -1, dimension), [index.shape[1] for index in indices], dim=1
+    )
+    first_order = logsigmoid(sample["sign"] * (source * target).sum(dim=2))
+    second_order = logsigmoid(sample["sign"] * (source * context).sum(dim=2))
+    negative = logsigmoid(-source @ noise.mT).sum(dim=2)
+    return -(first_order_weight * first_order + second_order + negative).mean()
 
 
 def train_line_embeddings(
@@ -104,8 +111,7 @@ def train_line_embeddings(
     optimizer = Adam(parameters)
     with use_one_thread():
         for step in range(step_count):
-            embeddings, contexts = parameters.unbind()
-            loss = compute_loss(embeddings, contexts, step)
+            loss = compute_loss(parameters, step)
             learning_rate = LEARNING_RATE * (1 - step / step_count)
             optimizer.apply_step(loss, learning_rate, penalty / len(is_new) ** 1.5)
     vectors = vectors.copy()
@@ -119,7 +125,8 @@ def _build_exact_loss(edges: Edges, vertex_count: int, objective: LineObjective)
     weight = torch.from_numpy(matrix)
     isolated_count = objective.is_signed * objective.isolated_vertex_ratio * vertex_count
 
-    def compute_loss(embeddings: Tensor, contexts: Tensor, _: int) -> Tensor:
+    def compute_loss(vectors: Tensor, _: int) -> Tensor:
+        embeddings, contexts = vectors.unbind()
         loss = compute_second_order_loss(embeddings, contexts, weight, isolated_count)
         if objective.first_order_weight:
             loss = loss + objective.first_order_weight * compute_first_order_loss(
@@ -131,9 +138,9 @@ def _build_exact_loss(edges: Edges, vertex_count: int, objective: LineObjective)
 
 
 def _build_sampled_loss(samples: dict[str, Tensor], first_order_weight: float) -> StepLoss:
-    def compute_loss(embeddings: Tensor, contexts: Tensor, step: int) -> Tensor:
+    def compute_loss(vectors: Tensor, step: int) -> Tensor:
         sample = {name: values[step] for name, values in samples.items()}
-        return compute_sampled_loss(embeddings, contexts, sample, first_order_weight)
+        return compute_sampled_loss(vectors, sample, first_order_weight)
 
     return compute_loss
 
@@ -143,17 +150,16 @@ def _sample_edges(
 ) -> dict[str, Tensor]:
     """Return the samples of every step: edges by absolute weight, and noise vertices by degree."""
 
-    def sample_indices(weight: Array, *shape: int) -> Array:
-        # Several times as fast as `generator.choice`, which does a binary search per draw.
-        counts = generator.multinomial(np.prod(shape), weight / weight.sum())
-        return generator.permutation(np.repeat(np.arange(len(weight)), counts)).reshape(shape)
+    def sample_indices(weight: Array, group_size: int) -> Array:
+        shape = step_count, min(MAX_BATCH_SIZE, 2 * len(degree)) // GROUP_SIZE, group_size
+        indices = sample_systematically(weight, prod(shape), generator.random())
+        return generator.permutation(indices).reshape(shape)
 
-    batch_size = min(MAX_BATCH_SIZE, 2 * len(degree))
-    edge = sample_indices(np.abs(edges.weight), step_count, batch_size)
+    edge = sample_indices(np.abs(edges.weight), GROUP_SIZE)
     samples = {
         "source": edges.source[edge],
         "target": edges.target[edge],
         "sign": np.sign(edges.weight[edge]).astype(np.float32),
-        "noise": sample_indices(degree**NOISE_EXPONENT, step_count, NEGATIVE_COUNT, batch_size),
+        "noise": sample_indices(degree**NOISE_EXPONENT, NEGATIVE_COUNT),
     }
     return {name: torch.from_numpy(values) for name, values in samples.items()}

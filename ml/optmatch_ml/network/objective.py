@@ -23,6 +23,12 @@ def compute_losses(xp: ModuleType, loss_name: LossName, output: Tensor, target: 
     return xp.logaddexp(xp.zeros_like(output), -output * target)
 
 
+def sample_systematically(weight: Array, count: int, phase: float = 0.5) -> Array:
+    """Return `count` sorted indices, at evenly spaced quantiles of the distribution `weight`."""
+    cumulative = np.cumsum(weight)
+    return np.searchsorted(cumulative[:-1], (np.arange(count) + phase) * (cumulative[-1] / count))
+
+
 @dataclass(frozen=True)
 class Objective:
     """The loss of `offset + output` against `target`. Each array has the shape (query,)."""
@@ -37,6 +43,4 @@ class Objective:
     def sample_queries(self, is_validation: bool, count: int) -> Array:
         """Return `count` sorted query indices of one split, each repeated as its weight implies."""
         candidates = np.flatnonzero(self.is_validation == is_validation)
-        cumulative = np.cumsum(self.weight[candidates] + MIN_WEIGHT)
-        quantiles = (np.arange(count) + 0.5) / count
-        return candidates.take(np.searchsorted(cumulative, quantiles * cumulative[-1]))
+        return candidates.take(sample_systematically(self.weight[candidates] + MIN_WEIGHT, count))

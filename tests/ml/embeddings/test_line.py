@@ -82,24 +82,25 @@ def test_sampled_loss_equals_negative_sampling(seed, first_order_weight):
     _, e, context = sample_graph(seed, is_signed=True)
     generator = np.random.default_rng(seed)
     sample = {
-        "source": generator.integers(5, size=7),
-        "target": generator.integers(5, size=7),
-        "sign": generator.choice([-1.0, 1.0], 7),
-        "noise": generator.integers(5, size=(2, 7)),
+        "source": generator.integers(5, size=(3, 4)),
+        "target": generator.integers(5, size=(3, 4)),
+        "sign": generator.choice([-1.0, 1.0], (3, 4)),
+        "noise": generator.integers(5, size=(3, 2)),
     }
     expected = -np.mean(
         [
             compute_log_sigmoid(sign * context[b] @ e[a])
             + sum(compute_log_sigmoid(-context[k] @ e[a]) for k in noise)
             + first_order_weight * compute_log_sigmoid(sign * e[a] @ e[b])
-            for a, b, sign, noise in zip(*(values.T for values in sample.values()), strict=True)
+            for *edges, noise in zip(*sample.values(), strict=True)
+            for a, b, sign in zip(*edges, strict=True)
         ]
     )
     tensors = {name: torch.tensor(values) for name, values in sample.items()}
-    loss = line.compute_sampled_loss(
-        torch.tensor(e), torch.tensor(context), tensors, first_order_weight
+    vectors = torch.tensor(np.stack([e, context]))
+    assert line.compute_sampled_loss(vectors, tensors, first_order_weight).item() == pytest.approx(
+        expected
     )
-    assert loss.item() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("vertex_count", [40, 2 * line.MAX_EXACT_VERTEX_COUNT])
