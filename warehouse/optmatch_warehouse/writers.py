@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from math import isfinite
 from pathlib import Path
 from typing import IO
 
@@ -77,22 +78,24 @@ def _write_workbook(frame: pl.DataFrame, stream: IO[bytes]) -> None:
             for column_index, value in enumerate(row):
                 if isinstance(value, bool):
                     worksheet.write_boolean(row_index, column_index, value)
-                elif _is_exact_in_worksheet(value):
-                    worksheet.write_number(row_index, column_index, value)
+                elif isinstance(value, int | float) and float(value) == value and isfinite(value):
+                    worksheet.write_number(row_index, column_index, _ExactNumber(value))
                 elif value is not None:
                     worksheet.write_string(row_index, column_index, str(value))
 
 
-def _is_exact_in_worksheet(value: object) -> bool:
-    """Return whether `value` is a finite number that survives XlsxWriter's 16 digits."""
-    return isinstance(value, int | float) and float(f"{value:.16G}") - value == 0
+class _ExactNumber(float):
+    """XlsxWriter formats a number with 16 digits, and a float can need 17."""
+
+    def __format__(self, format_spec: str) -> str:
+        return repr(float(self)).removesuffix(".0")
 
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     "csv": partial(_write_delimited, separator=","),
     "tsv": partial(_write_delimited, separator="\t"),
     "parquet": pl.DataFrame.write_parquet,
-    "json": lambda frame, stream: _format_times(frame).write_json(stream),
+    "json": lambda frame, stream: stream.write(_format_times(frame).write_json().encode()),
     "jsonl": lambda frame, stream: _format_times(frame).write_ndjson(stream),
     "xlsx": _write_workbook,
 }

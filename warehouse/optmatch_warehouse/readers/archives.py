@@ -16,14 +16,10 @@ _GZIP_SIGNATURE = b"\x1f\x8b"
 _CHUNK_BYTES = 2**24
 # Small files of repetitive rows compress very well, so the ratio applies only above this size.
 _RATIO_THRESHOLD_BYTES = 2**26
-# zipfile raises RuntimeError for an encrypted member or an unknown compression method.
+# zipfile raises RuntimeError for an encrypted member, and ValueError for a corrupt offset.
 _ARCHIVE_ERRORS = (
-    zipfile.BadZipFile,
-    tarfile.TarError,
-    zlib.error,
-    EOFError,
-    OSError,
-    RuntimeError,
+    *(zipfile.BadZipFile, tarfile.TarError, zlib.error),
+    *(EOFError, OSError, RuntimeError, ValueError),
 )
 _AUXILIARY_PATH = re.compile(
     r"""(^|/)(\.[^./]|~\$)                       # hidden, or a spreadsheet's lock file

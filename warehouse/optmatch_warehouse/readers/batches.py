@@ -78,6 +78,7 @@ class _BatchReader:
     def __init__(self, settings: LogSettings, *, needs_result: bool) -> None:
         self._settings = settings
         self._needs_result = needs_result
+        self._is_frame = False
         self._input_names = collect_input_names(settings.mapping) if settings.mapping else set()
         self._groups: dict[object, list[tuple[str, Table]]] = defaultdict(list)
         self._right_tables: list[tuple[str, Table]] = []
@@ -97,6 +98,7 @@ class _BatchReader:
         return self._convert_files(source_path)
 
     def read_frame(self, frame: pl.DataFrame, source_path: str) -> ParsedBatch:
+        self._is_frame = True
         with self._reject_on_error([source_path]):
             self._add_file([build_table(frame)], source_path)
         return self._convert_files(source_path)
@@ -127,9 +129,16 @@ class _BatchReader:
             if mapping and mapping.join and match_file_name(path, mapping.join.files):
                 self._right_tables.append((path, table))
                 continue
-            is_mapped = mapping is not None and match_file_name(path, mapping.files)
-            key = (is_mapped, table.delimiter, *table.frame.schema.items())
+            key = (self._select_mapping(path) is None, table.delimiter, *table.frame.schema.items())
             self._groups[key].append((path, table))
+
+    def _select_mapping(self, path: str) -> Mapping | None:
+        """`mapping.files` selects among log files, so frames and fixtures need not match it."""
+        mapping = self._settings.mapping
+        is_log_file = self._needs_result and not self._is_frame
+        if mapping and is_log_file and not match_file_name(path, mapping.files):
+            return None
+        return mapping
 
     def _add_path_columns(self, table: Table, path: str) -> Table:
         """Add the file's path, and the Hive partition values that a layout can use."""
@@ -170,9 +179,7 @@ class _BatchReader:
         return combine_batches(parts)
 
     def _convert_table(self, table: Table, path: str, left_tables: list[Table]) -> ParsedBatch:
-        mapping: Mapping | None = self._settings.mapping
-        if mapping and not match_file_name(path, mapping.files):
-            mapping = None
+        mapping = self._select_mapping(path)
         if mapping and mapping.explode:
             table = explode_records(table, mapping.explode)
         if mapping and mapping.join and self._right_tables and has_columns(table, mapping.join.on):

@@ -21,6 +21,8 @@ from optmatch_warehouse.readers.workbooks import read_workbook
 MAX_JSON_DEPTH = 64
 _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
+# Python's json module writes these literals, which are not JSON.
+_STRING_OR_NON_FINITE = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")|NaN|-?Infinity')
 _BRACES_TO_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
@@ -79,6 +81,8 @@ def _read_json(content: bytes) -> list[Table] | Responses:
             documents = list(map(_parse_json, filter(bytes.strip, io.BytesIO(content))))
         return Responses(documents)
     _check_depth(content)
+    if b"NaN" in content or b"Infinity" in content:
+        content = _STRING_OR_NON_FINITE.sub(lambda match: match[1] or b"null", content)
     if is_json_lines:
         return [build_table(pl.read_ndjson(content, infer_schema_length=None))]
     if isinstance(first, dict) and "resultSets" in first:

@@ -14,13 +14,8 @@ def join_tables(left: Table, right_tables: list[Table], join: Join) -> Table:
     """Return one row per pair of rows with equal keys. A `left` row with none gets a reason.
 
     Raises:
-        OptMatchError: `right_tables` is empty, or a table lacks a key column.
+        OptMatchError: a table lacks a key column.
     """
-    if not right_tables:
-        raise OptMatchError(
-            f"no readable file in the same directory or archive matches "
-            f"mapping.join.files = {join.files!r}"
-        )
     right_on = join.right_on or join.on
     right = pl.concat(
         [table.frame.with_columns(_key=_build_key(table, right_on)) for table in right_tables],

@@ -1,15 +1,18 @@
 """Selection of the layout that reads a table: the game's mapping, a built-in one, or the log's."""
 
-import tomllib
 from dataclasses import replace
 from functools import cache
-from importlib.resources import files
 
 import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.readers.column_names import normalize_name
 from optmatch_warehouse.readers.formats import play_by_play
+from optmatch_warehouse.readers.formats.tabular import (
+    NBA_PLAYER_LOGS,
+    load_built_in_mappings,
+    remove_partial_scores,
+)
 from optmatch_warehouse.readers.mappings import (
     apply_mapping,
     collect_input_names,
@@ -25,24 +28,7 @@ from optmatch_warehouse.readers.tables import Table
 from optmatch_warehouse.schemas import APPEARANCE_SCHEMA
 from optmatch_warehouse.settings import LogSettings, Mapping
 
-_BUILT_IN_NAMES = ("nba-player-logs", "opendota-public-matches", "oracles-elixir")
-_FIRST_NBA_YEAR = 1946
 _MAX_LISTED_COLUMN_COUNT = 12
-
-
-@cache
-def load_built_in_mappings() -> dict[str, Mapping]:
-    """Return the mappings of the built-in tabular formats, by format name."""
-    directory = files("optmatch_warehouse.readers.formats")
-    texts = {
-        name: directory.joinpath(f"{name}.toml").read_text("utf-8") for name in _BUILT_IN_NAMES
-    }
-    tables = {name: tomllib.loads(text)["mapping"] for name, text in texts.items()}
-    tables["nba-player-logs"]["columns"]["season"]["values"] = {
-        str(year)[2:]: play_by_play.format_season(year)
-        for year in range(_FIRST_NBA_YEAR, _FIRST_NBA_YEAR + 100)
-    }
-    return {name: Mapping.model_validate(table) for name, table in tables.items()}
 
 
 @cache
@@ -67,8 +53,9 @@ def convert_table(
         if not absent:
             return _convert_mapped(table, "mapping", mapping, settings, needs_result=needs_result)
         # A misspelt column must not disable a whole mapping, with its filters, without notice.
-        is_export = columns >= set(APPEARANCE_SCHEMA)
-        if not is_export and not _list_absent_inputs(mapping, columns, needs_result=False):
+        targets = {target for target, _ in iterate_rules(mapping)}
+        is_converted = columns >= set(APPEARANCE_SCHEMA) or (targets and columns >= targets)
+        if not is_converted and not _list_absent_inputs(mapping, columns, needs_result=False):
             raise _build_error("the mapping", absent, table)
     if not missing:
         batch = convert_match_log(table, settings, {}, needs_result=needs_result)
@@ -109,6 +96,8 @@ def _convert_mapped(
         target: rule.time_zone for target, rule in iterate_rules(mapping) if rule.time_zone
     }
     batch = convert_match_log(log, settings, time_zones, needs_result=needs_result)
+    if name == NBA_PLAYER_LOGS:
+        batch = replace(batch, appearances=remove_partial_scores(batch.appearances))
     return replace(
         batch,
         rejected=pl.concat([excluded, batch.rejected]),

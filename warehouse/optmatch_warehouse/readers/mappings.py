@@ -43,7 +43,8 @@ def explode_records(table: Table, column: str) -> Table:
         return table
     exploded = table.frame.explode(name, empty_as_null=True)
     fields = build_table(exploded.select(name))
-    return Table(exploded.drop(name).hstack(fields.frame), table.headers | fields.headers)
+    headers = {other: header for other, header in table.headers.items() if other != name}
+    return Table(exploded.drop(name).hstack(fields.frame), headers | fields.headers)
 
 
 def apply_mapping(table: Table, mapping: Mapping) -> tuple[Table, pl.DataFrame, list[str]]:

@@ -15,7 +15,13 @@ from optmatch_warehouse.readers.results import (
     ParsedBatch,
 )
 from optmatch_warehouse.readers.tables import Table
-from optmatch_warehouse.readers.text import convert_to_text, is_present, map_distinct, parse_results
+from optmatch_warehouse.readers.text import (
+    MIN_DEDUPLICATED_LENGTH,
+    convert_to_text,
+    is_present,
+    map_distinct,
+    parse_results,
+)
 from optmatch_warehouse.readers.times import parse_times
 from optmatch_warehouse.schemas import APPEARANCE_SCHEMA, PREMATCH_PREFIX
 from optmatch_warehouse.settings import Aliases, LogSettings
@@ -25,9 +31,8 @@ RESULT_COLUMNS = ("won", "score")
 _TEXT_COLUMNS = [name for name, dtype in APPEARANCE_SCHEMA.items() if dtype == pl.String]
 _FIXTURE_COLUMNS = [("match_id",), ("side",), ("player_id", "hero")]
 _REQUIRED_COLUMNS = [*_FIXTURE_COLUMNS, ("start_time",), RESULT_COLUMNS]
-# Steam's id for a private profile, also as pandas writes it.
-_ANONYMOUS_IDS = ["4294967295", "4294967295.0"]
-_IDENTIFIED_PLAYER = pl.when(~pl.col("player_id").is_in(_ANONYMOUS_IDS)).then("player_id")
+_ID_COLUMNS = ("match_id", "player_id", "hero", "party_id")
+_STEAM_ANONYMOUS_ID = "4294967295"
 _ROUNDED_ID_PATTERN = r"^\d([.,]\d+[eE]\+?|E\+)\d\d$"
 
 
@@ -58,9 +63,7 @@ def convert_match_log(
     _check_columns(table)
     source = table.frame if needs_result else table.frame.drop(RESULT_COLUMNS, strict=False)
     numbers = _parse_numeric_columns(source, table.delimiter, settings)
-    parse_text = partial(_parse_text, aliases=settings.aliases)
-    columns = [map_distinct(source[name], parse_text) for name in _TEXT_COLUMNS if name in source]
-    columns += numbers
+    columns = _parse_text_columns(source, settings.aliases) + numbers
     columns += [
         parse_times(source[name], settings, time_zones.get(name))
         for name in TIME_COLUMNS
@@ -93,15 +96,36 @@ def _is_ignored(name: str, frame: pl.DataFrame) -> bool:
     return name not in frame and not name.startswith("_")
 
 
-def _parse_text(column: pl.Series, aliases: Aliases) -> pl.Series:
-    name = column.name
-    text = column.to_frame().select(convert_to_text(name, column.dtype))
-    if name == "player_id":
-        text = text.select(_IDENTIFIED_PLAYER)
+def _parse_text_columns(source: pl.DataFrame, aliases: Aliases) -> list[pl.Series]:
     spellings = {"player_id": aliases.players, "hero": aliases.heroes, "team": aliases.teams}
-    if spellings.get(name):
-        return text.to_series().replace(build_alias_map(spellings[name]))
-    return text.to_series()
+    parsers = {}
+    for name, dtype in source.schema.items():
+        if name in _TEXT_COLUMNS:
+            parsers[name] = _build_text_parser(name, dtype)
+            if spellings.get(name):
+                parsers[name] = parsers[name].replace(build_alias_map(spellings[name]))
+    if source.height < MIN_DEDUPLICATED_LENGTH:
+        return source.select(parsers.values()).get_columns()
+    return [
+        map_distinct(source[name], partial(_apply_parser, parser))
+        for name, parser in parsers.items()
+    ]
+
+
+def _apply_parser(parser: pl.Expr, column: pl.Series) -> pl.Series:
+    return column.to_frame().select(parser).to_series()
+
+
+@lru_cache(maxsize=256)
+def _build_text_parser(name: str, dtype: pl.DataType) -> pl.Expr:
+    text = convert_to_text(name, dtype)
+    if name in _ID_COLUMNS:
+        # pandas writes every id 7 as 7.0 in a column that has an empty cell.
+        is_float = text.str.contains(r"^\d+\.0$").all()
+        text = pl.when(is_float).then(text.str.strip_suffix(".0")).otherwise(text)
+    if name == "player_id":
+        text = text.replace(_STEAM_ANONYMOUS_ID, None)
+    return text.alias(name)
 
 
 def _parse_numeric_columns(

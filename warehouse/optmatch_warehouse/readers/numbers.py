@@ -6,6 +6,8 @@ import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
 
+_FINITE_VALUES = pl.when(pl.all().is_finite()).then(pl.all())
+
 
 def parse_numbers(
     frame: pl.DataFrame, decimal_separator: str | None, delimiter: str | None
@@ -43,8 +45,7 @@ def parse_numbers(
 
 
 def _cast_to_finite(frame: pl.DataFrame) -> pl.DataFrame:
-    numbers = frame.select(pl.all().cast(pl.Float64, strict=False))
-    return numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))
+    return frame.cast(pl.Float64, strict=False).select(_FINITE_VALUES)
 
 
 def _parse_distinct(column: pl.Series) -> pl.DataFrame:

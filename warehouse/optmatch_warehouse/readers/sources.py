@@ -1,6 +1,7 @@
 """Expansion of paths, directories and URIs into batches."""
 
 import io
+import os
 import posixpath
 import zipfile
 from collections import defaultdict
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from optmatch_warehouse.errors import OptMatchError
@@ -104,18 +106,28 @@ def _has_auxiliary_name(path: str) -> bool:
     return is_auxiliary_path(posixpath.basename(path))
 
 
-def _list_files(filesystem: Any, root: str) -> list[_FileDetails]:
+def _list_files(filesystem: Any, root: str) -> Iterator[_FileDetails]:
     if not filesystem.isdir(root):
-        return [filesystem.info(root)]
-    # fsspec's default is to omit an unreadable directory without notice.
-    options = {"on_error": "raise"} if "file" in filesystem.protocol else {}
-    return [
-        details
-        for name, details in filesystem.find(root, detail=True, **options).items()
-        if details["type"] == "file"
-        and not name.endswith("/")
-        and not is_auxiliary_path(name.removeprefix(root).lstrip("/"))
-    ]
+        yield filesystem.info(root)
+    elif "file" in filesystem.protocol:
+        yield from _walk_directory(Path(root), ancestors=frozenset())
+    else:
+        for name, details in filesystem.find(root, detail=True).items():
+            if not name.endswith("/") and not is_auxiliary_path(name.removeprefix(root)):
+                yield details
+
+
+def _walk_directory(directory: Path, ancestors: frozenset[Path]) -> Iterator[_FileDetails]:
+    """Follow symbolic links and raise for an unreadable directory; fsspec omits both silently."""
+    target = directory.resolve()
+    if target in ancestors:
+        return
+    for entry in os.scandir(directory):
+        if entry.is_dir() and not is_auxiliary_path(f"{entry.name}/"):
+            yield from _walk_directory(Path(entry.path), ancestors | {target})
+        elif entry.is_file() and not is_auxiliary_path(entry.name):
+            status = entry.stat()
+            yield {"name": entry.path, "size": status.st_size, "mtime": status.st_mtime}
 
 
 def _bundle_joined_files(sources: list[Source], settings: LogSettings) -> list[Source]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 import polars.selectors as cs
@@ -71,9 +72,7 @@ def drop_layout_rows(table: Table) -> Table:
     # concatenated files repeat their byte-order marks.
     probe = frame[names[1]]
     if probe.dtype == pl.String:
-        stripped = pl.first().str.strip_chars()
-        is_candidate = stripped.is_in(["", table.headers[probe.name]]).fill_null(value=True)
-        if not probe.to_frame().select(is_candidate.any()).item():
+        if not probe.to_frame().select(_build_probe(table.headers[probe.name])).item():
             return table
     elif not probe.has_nulls():
         return table
@@ -83,3 +82,9 @@ def drop_layout_rows(table: Table) -> Table:
         cells[name].eq_missing(table.headers[name]) for name in names[1:3]
     )
     return Table(frame.filter(~is_empty & ~is_header), table.headers, table.delimiter)
+
+
+@lru_cache(maxsize=64)
+def _build_probe(header: str) -> pl.Expr:
+    """Return whether the first column of a frame has an empty value, or repeats `header`."""
+    return pl.first().str.strip_chars().is_in(["", header]).fill_null(value=True).any()

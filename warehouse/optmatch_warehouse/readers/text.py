@@ -14,7 +14,7 @@ _LOSS_WORDS = ["false", "f", "no", "n", "0", "0.0", "l", "loss", "lost", "lose",
 _DRAW_WORDS = ["d", "draw", "drawn", "tie", "tied", "0.5"]
 _RESULTS = dict.fromkeys(_WIN_WORDS, True) | dict.fromkeys(_LOSS_WORDS + _DRAW_WORDS, False)
 _MAX_EXACT_INTEGER = 2**53
-_MIN_DEDUPLICATED_LENGTH = 200
+MIN_DEDUPLICATED_LENGTH = 200
 
 
 # Building an expression takes longer than evaluating it on a small file.
@@ -35,8 +35,13 @@ def convert_to_text(name: str, dtype: pl.DataType) -> pl.Expr:
     if dtype == pl.Binary:
         return column.bin.encode("hex")
     if dtype == pl.Object:
-        return column.map_elements(str, pl.String)
+        return column.map_batches(_format_objects, pl.String)
     return trim_text(column.cast(pl.String))
+
+
+def _format_objects(column: pl.Series) -> pl.Series:
+    """Database drivers return UUIDs as Python objects."""
+    return pl.Series([None if value is None else str(value) for value in column], dtype=pl.String)
 
 
 def trim_text(text: pl.Expr) -> pl.Expr:
@@ -53,7 +58,7 @@ def is_present(column: pl.Series) -> pl.Series:
 
 def map_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Return `convert(column)`, computed once per distinct value if the column is long."""
-    if column.dtype == pl.Object or column.len() < _MIN_DEDUPLICATED_LENGTH:
+    if column.dtype == pl.Object or column.len() < MIN_DEDUPLICATED_LENGTH:
         return convert(column).alias(column.name)
     distinct = column.unique().drop_nulls()
     converted = convert(distinct)

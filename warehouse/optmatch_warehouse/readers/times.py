@@ -1,5 +1,6 @@
 """Parsing of dates, datetimes, Unix times and spreadsheet serial dates."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import cache, partial
 from zoneinfo import available_timezones
@@ -66,9 +67,13 @@ def _parse_distinct(values: pl.Series, settings: LogSettings, time_zone: str) ->
     text = values.cast(pl.String).str.strip_chars()
     formats = [settings.date_format] if settings.date_format else []
     formats += _select_iso_formats(text.first())
-    parsers = [partial(_parse_format, pattern=pattern) for pattern in formats]
+    parsers: list[Callable[[pl.Series, LogSettings, str], pl.Series]] = [
+        *(partial(_parse_format, pattern=pattern) for pattern in formats),
+        _parse_numeric,
+        _parse_free_form,
+    ]
     times = pl.Series(dtype=_UTC_TIME).clear(text.len())
-    for parse in (*parsers, _parse_numeric, _parse_free_form):
+    for parse in parsers:
         if times.null_count() == text.null_count():
             break
         parsed = parse(text, settings, time_zone)

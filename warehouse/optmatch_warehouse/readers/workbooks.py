@@ -1,5 +1,6 @@
 """Spreadsheet workbooks."""
 
+import logging
 from collections.abc import Collection
 from datetime import time
 
@@ -23,6 +24,8 @@ def read_workbook(content: bytes, known_names: Collection[str]) -> list[Table]:
     """
     import fastexcel
 
+    # fastexcel warns about every empty column.
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)
     tables = []
     try:
         workbook = fastexcel.read_excel(content)

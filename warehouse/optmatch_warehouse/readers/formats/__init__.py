@@ -1,1 +1,1 @@
-"""The built-in formats. The tabular ones are column mappings, in the TOML files beside this."""
+"""The built-in formats."""
