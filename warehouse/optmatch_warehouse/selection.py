@@ -30,7 +30,7 @@ class Selection:
         if self.last:
             predicate &= build_local_date(settings.time_zone) <= self.last
         if self.season is not None:
-            predicate &= _build_season(settings) == self.season
+            predicate &= build_season(settings) == self.season
         return predicate
 
 
@@ -47,7 +47,7 @@ def build_local_month(time_zone: str) -> pl.Expr:
     return build_local_date(time_zone).dt.truncate("1mo")
 
 
-def _build_season(settings: LogSettings) -> pl.Expr:
+def build_season(settings: LogSettings) -> pl.Expr:
     """Return the log's season, else the first configured one that fits, else the year."""
     day = build_local_date(settings.time_zone)
     configured = [
@@ -66,7 +66,7 @@ def compute_season_ranges(
     matches between two calendar-year seasons.
     """
     day = build_local_date(settings.time_zone)
-    observed = matches.group_by(_build_season(settings)).agg(first=day.min(), last=day.max())
+    observed = matches.group_by(build_season(settings)).agg(first=day.min(), last=day.max())
     ranges = {name: (first, last) for name, first, last in observed.collect().iter_rows()}
     years = [first.year for name, (first, last) in ranges.items() if name == str(first.year)]
     for year in range(min(years, default=0), max(years, default=0)):

@@ -65,9 +65,10 @@ def drop_repeated_matches(rows: pl.DataFrame) -> pl.DataFrame:
     if not rows["player_id"].has_nulls():
         return rows
     row_key = build_row_hash(rows) ^ pl.col(VERSION_ID)
-    keys = rows.select(VERSION_ID, key=row_key).with_columns(count=pl.len().over("key"))
-    if keys["count"].max() == 1:
+    keys = rows.select(VERSION_ID, key=row_key)
+    if keys["key"].n_unique() == keys.height:
         return rows
+    keys = keys.with_columns(count=pl.len().over("key"))
     copy_count = pl.col("count").min().over(VERSION_ID)
     # With one distinct row per side, the repetition may be the side's size.
     is_repeated = (pl.col("count") % copy_count == 0).all().over(VERSION_ID) & (

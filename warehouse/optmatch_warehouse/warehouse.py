@@ -1,32 +1,23 @@
 """One game's storage: retained batches, the ledger of match versions, and the Delta tables."""
 
-import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from datetime import date, datetime
-from pathlib import Path
 
 import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
-from optmatch_warehouse.readers.sources import list_sources
 from optmatch_warehouse.selection import ALL_MATCHES, Selection
 from optmatch_warehouse.settings import LogSettings
 from optmatch_warehouse.storage import deletion, publishing, reading, reporting, retention
+from optmatch_warehouse.storage.batch_sources import list_batch_sources, list_retained_sources
 from optmatch_warehouse.storage.delta_tables import PartitionedTable
 from optmatch_warehouse.storage.ledger import EDGE_TABLES, MATCH_TABLES, Ledger
 from optmatch_warehouse.storage.ledger_schemas import ConflictPolicy
 from optmatch_warehouse.storage.manifest import Manifest, read_manifest
 from optmatch_warehouse.storage.object_store import ObjectStore, translate_errors
-from optmatch_warehouse.storage.staging import (
-    BatchSource,
-    ProgressCallback,
-    StagingCommand,
-    list_retained_sources,
-)
+from optmatch_warehouse.storage.staging import ProgressCallback, StagingCommand
 from optmatch_warehouse.storage.summaries import DeletionSummary, IngestSummary
-
-_FRAME_PATH = "dataframe.parquet"
 
 
 class Warehouse:
@@ -53,16 +44,7 @@ class Warehouse:
 
         `report_progress` receives the number of finished batches and their total.
         """
-        if isinstance(sources, pl.DataFrame):
-            output = io.BytesIO()
-            sources.write_parquet(output)
-            batches = [BatchSource(_FRAME_PATH, output.getvalue, is_named=True)]
-        else:
-            named_paths = {*sources, *(str(Path(path).absolute()) for path in sources)}
-            batches = [
-                BatchSource(source.path, source.read_bytes, is_named=source.path in named_paths)
-                for source in list_sources(sources, self._settings)
-            ]
+        batches = list_batch_sources(sources, self._settings)
         with self._open_ledger(dry_run) as ledger:
             command = StagingCommand(ledger, on_conflict, selection or ALL_MATCHES, replay=False)
             return command.run(batches, report_progress)

@@ -66,6 +66,11 @@ def test_unreadable_files_are_rejected_by_name(game):
     assert game.list_match_ids() == ["m1"]
 
 
+def test_file_name_that_is_not_utf8_loads(game):
+    (game.input_directory / "caf\udce9.csv").write_text(pl.DataFrame(build_match()).write_csv())
+    assert game.ingest_paths([game.input_directory]).added_count == 1
+
+
 def test_rejected_file_is_parsed_again_after_the_settings_change(game):
     game.configure(limits={"max_side_size": 2})
     rows = build_match("small") + build_match("large", home="abx")

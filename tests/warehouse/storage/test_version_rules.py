@@ -103,6 +103,13 @@ def test_partial_match_never_replaces_a_complete_one(game, part):
     assert (game.list_players(), game.list_players(won=True)) == ("abcd", "ab")
 
 
+def test_number_of_equal_anonymous_rows_distinguishes_versions(game):
+    game.ingest_rows(build_match(home="a??", away="b?"))
+    assert game.ingest_rows(build_match(home="a?", away="b?")).skipped_count == 1
+    assert game.ingest_rows(build_match(home="a??", away="b??")).merged_count == 1
+    assert game.list_players() == "????ab"
+
+
 def test_correction_split_across_files_replaces_the_match(game):
     game.ingest_rows(build_match(kills=1))
     unchanged = game.write_file("part-0", build_match(home="a", away="c", kills=1))

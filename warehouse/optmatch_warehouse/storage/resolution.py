@@ -21,7 +21,7 @@ from optmatch_warehouse.validation import VERSION_ID
 
 _RESULT_COLUMNS = [VERSION_ID, "outcome", "reason", "is_stored", "match_hash"]
 # Bounds the Python objects that are in memory at once.
-_MATCHES_PER_SLICE = 100_000
+_MATCHES_PER_SLICE = 25_000
 
 
 def update_matches(

@@ -2,16 +2,16 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 
 import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.readers.batches import ParsedBatch, read_batch
 from optmatch_warehouse.selection import ALL_MATCHES, Selection, check_season, compute_season_ranges
-from optmatch_warehouse.storage.ledger import Ledger, get_batch_path
+from optmatch_warehouse.storage.batch_sources import BatchSource
+from optmatch_warehouse.storage.ledger import Ledger
 from optmatch_warehouse.storage.ledger_schemas import REJECTION_SCHEMA, ConflictPolicy
 from optmatch_warehouse.storage.loading import Load, Loader, read_loads, save_loads
 from optmatch_warehouse.storage.reporting import (
@@ -28,36 +28,8 @@ CHUNK_ROW_COUNT = 2_000_000
 CHUNK_BATCH_COUNT = 10_000
 
 
-@dataclass(frozen=True)
-class BatchSource:
-    """A batch to stage. A retained one has its `batch_id`, and is read only if it is parsed."""
-
-    path: str
-    read_bytes: Callable[[], bytes]
-    batch_id: str | None = None
-    is_named: bool = False
-    """Whether the user named this file, not a directory. Overwriting then undoes its deletion."""
-
-
-def list_retained_sources(ledger: Ledger) -> list[BatchSource]:
-    """Return the batches that were ingested and not deleted, in their original order."""
-    batches = ledger.read_catalog("loads").select("batch_id", "batch_path")
-    return [
-        BatchSource(path, partial(_read_retained_batch, ledger, batch_id), batch_id)
-        for batch_id, path in batches.unique(maintain_order=True).iter_rows()
-    ]
-
-
-def _read_retained_batch(ledger: Ledger, batch_id: str) -> bytes:
-    path = get_batch_path(batch_id)
-    content = ledger.store.read_bytes(path)
-    if content is None:
-        raise OptMatchError(f"the retained batch {ledger.store.get_uri(path)} is missing")
-    return content
-
-
 def _hash_text(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class StagingCommand:

@@ -21,14 +21,19 @@ def describe_unions(
     rows, versions = validate_rows(_relabel_rows(rows, parts), max_side_size)
     stints = _drop_duplicate_stints(_relabel_rows(stints, parts))
     player, hero = pl.col("player_id"), pl.col("hero")
-    hashes = rows.select(
-        VERSION_ID,
-        "match_id",
-        # Equal anonymous rows are distinct elements.
-        rows=pl.col(ROW_HASH) + pl.int_range(pl.len()).over(VERSION_ID, ROW_HASH),
-        players=pl.when(player.is_not_null()).then(player.hash()),
-        picks=pl.when(hero.is_not_null()).then(pl.struct("side", hero).hash()),
-    ).with_columns(anonymous_picks=pl.when(pl.col("players").is_null()).then("picks"))
+    # Equal anonymous rows are distinct elements, numbered within their run.
+    index, is_first = pl.int_range(pl.len()), pl.struct(VERSION_ID, ROW_HASH).is_first_distinct()
+    hashes = (
+        rows.sort(VERSION_ID, ROW_HASH)
+        .select(
+            VERSION_ID,
+            "match_id",
+            rows=pl.col(ROW_HASH) + index - (index * is_first).cum_max(),
+            players=pl.when(player.is_not_null()).then(player.hash()),
+            picks=pl.when(hero.is_not_null()).then(pl.struct("side", hero).hash()),
+        )
+        .with_columns(anonymous_picks=pl.when(pl.col("players").is_null()).then("picks"))
+    )
     sets = ["rows", "players", "picks", "anonymous_picks"]
     stint_hashes = stints.select(VERSION_ID, stints=build_row_hash(stints)).group_by(VERSION_ID)
     described = (
