@@ -40,7 +40,8 @@ class Pool:
     is_overdue: Array  # (ticket,)
 
     player_ids: Array  # (player,) of str
-    skill: Array  # (player,) in logit units
+    skill: Array  # (player,) in logit units; it decides tiers and spread
+    strength: Array  # (player,) `skill` plus the effect of the usual heroes; it decides balance
     skill_variance: Array  # (player,)
     is_new: Array  # (player,)
     entrants: Entrants
@@ -93,7 +94,7 @@ def build_pool(queue: Queue, settings: QueueSettings, scorer: Scorer) -> Pool:
     wait_seconds = np.array([ticket.wait_seconds for ticket in queue.tickets], np.float64)
     codes = scorer.encode_ids("player_id", player_ids)
     first_player = compute_offsets(size)[:-1]
-    skill = scorer.ratings.skill[codes].astype(np.float64)
+    skill = scorer.own_skill[codes]
     ticket_skill = np.add.reduceat(skill, first_player) / size
 
     order = np.argsort(ticket_skill, kind="stable")
@@ -122,6 +123,7 @@ def build_pool(queue: Queue, settings: QueueSettings, scorer: Scorer) -> Pool:
         is_overdue=is_overdue,
         player_ids=np.array(player_ids, object)[players],
         skill=skill[players],
+        strength=scorer.ratings.skill[codes].astype(np.float64),
         skill_variance=scorer.ratings.standard_deviation[codes].astype(np.float64) ** 2,
         is_new=scorer.ratings.match_count[codes] < settings.new_player_match_count,
         entrants=Entrants(codes, scorer.encode_ids("hero", heroes), np.repeat(size, size), context),

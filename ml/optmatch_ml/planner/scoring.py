@@ -49,9 +49,10 @@ class Scorer:
         skill_filter = cast("SkillFilter", models.components["skill-filter"])
         # The state's time, not the clock's, so that the same queue gives the same plan.
         self.ratings = skill_filter.rate_players(player_codes, models.state_time_days)
-        order = np.argsort(self.ratings.skill)
+        self.own_skill = (self.ratings.skill - self.ratings.hero_effect).astype(np.float64)
+        order = np.argsort(self.own_skill)
         activity = np.cumsum(self.ratings.match_count[order], dtype=np.float64)
-        self._skill_steps = np.diff(self.ratings.skill[order])
+        self._skill_steps = np.diff(self.own_skill[order])
         self._skill_quantiles = activity[:-1] / max(activity[-1], 1.0)
 
     def encode_ids(self, name: str, values: Sequence[str | None]) -> Array:

@@ -83,8 +83,8 @@ def list_splits(team_size: int) -> Splits:
 
 
 def predict_additive(pool: Pool, rosters: Array) -> tuple[Array, Array]:
-    """Return the win and loss probabilities that the teams' mean skills imply."""
-    win = compute_sigmoid(pool.skill[rosters] @ _get_roster_signs(pool)[:, 0] / pool.team_size)
+    """Return the win and loss probabilities that the teams' mean strengths imply."""
+    win = compute_sigmoid(pool.strength[rosters] @ _get_roster_signs(pool)[:, 0] / pool.team_size)
     return win, 1 - win
 
 
@@ -106,7 +106,7 @@ def rank_splits(objective: Objective, rosters: Array, splits: Splits, count: int
     """Return each roster's best `count` splits by additive skill, best first; -1 pads a row."""
     pool = objective.pool
     is_allowed = find_allowed_splits(pool, rosters, splits)
-    win = compute_sigmoid(pool.skill[rosters] @ splits.signs / pool.team_size)
+    win = compute_sigmoid(pool.strength[rosters] @ splits.signs / pool.team_size)
     if objective.player_utility is None:
         score = compute_closeness(win, 1 - win)
     else:

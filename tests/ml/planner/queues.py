@@ -30,7 +30,11 @@ def list_ranked_players():
     ratings = models.components["skill-filter"].rate_players(
         np.arange(PLAYER_COUNT), models.state_time_days
     )
-    return models.vocabulary.ids["player_id"].gather(np.argsort(ratings.skill)).to_list()
+    return (
+        models.vocabulary.ids["player_id"]
+        .gather(np.argsort(ratings.skill - ratings.hero_effect))
+        .to_list()
+    )
 
 
 def build_ticket(*players, **fields):

@@ -86,7 +86,8 @@ def search_exhaustively(planner, queue):
     codes = models.vocabulary.encode_ids("player_id", pl.Series(np.ravel(matches)))
     ratings = models.components["skill-filter"].rate_players(codes, models.state_time_days)
     skill, deviation = (
-        values.reshape(len(matches), -1) for values in (ratings.skill, ratings.standard_deviation)
+        values.reshape(len(matches), -1)
+        for values in (ratings.skill - ratings.hero_effect, ratings.standard_deviation)
     )
     skill_range = Scorer(planner.champion).compute_skill_range(skill.shape[1])
     utility = 1 - np.abs(2 * predict_teams(planner.champion, matches) - 1)
@@ -119,7 +120,7 @@ def test_skill_range_is_that_of_random_players(planner):
     scorer = Scorer(planner.champion)
     activity = scorer.ratings.match_count / scorer.ratings.match_count.sum()
 
-    samples = np.random.default_rng(0).choice(scorer.ratings.skill, (20_000, 6), p=activity)
+    samples = np.random.default_rng(0).choice(scorer.own_skill, (20_000, 6), p=activity)
 
     assert scorer.compute_skill_range(6) == pytest.approx(np.ptp(samples, axis=1).mean(), rel=0.01)
 
