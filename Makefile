@@ -22,7 +22,7 @@ check-wheel: install
 	UV=$(abspath $(UV)) bash .ci/check-wheel
 
 lock: | $(UV)
-	$(UV) pip compile --quiet --universal --upgrade --python $(PYTHON_VERSION) --group dev \
+	$(UV) pip compile --quiet --universal --upgrade --python $(PYTHON_VERSION) --all-extras --group dev \
 		--no-header --no-annotate pyproject.toml --output-file requirements.txt
 
 # uv finds or downloads the interpreter. Bytecode is compiled here because it halves start-up time.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from optmatch import ingestion, tables
+from optmatch.queries import AnalyticsMixin
 from optmatch.results import GameStatus, RunResult, collect_status, execute_iteration
 from optmatch_assets.config import GameConfig
 from optmatch_assets.game import Game, resolve_data_directory
@@ -23,12 +24,13 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from optmatch_ml.planner.messages import Queue
+    from optmatch_ml.planner.planning import Planner
     from optmatch_ml.planner.utility import PlayerUtility
 
 type Day = date | str | None
 
 
-class Client:
+class Client(AnalyticsMixin):
     """Operations on one game. Failures that a user can correct raise `OptMatchError`.
 
     `data_dir` defaults to `OPTMATCH_DATA_DIR`, else `./optmatch-data`, and `config` to
@@ -44,6 +46,7 @@ class Client:
         config_path = Path(config).expanduser().resolve() if config else None
         self.game = Game(resolve_data_directory(data_dir), game, config_path)
         self._loaded: tuple[Version, Champion] | None = None
+        self._planner: Planner | None = None
 
     @property
     def config(self) -> GameConfig:
@@ -152,6 +155,16 @@ class Client:
             self._loaded = version, self.game.registry.load_champion(version)
         return self._loaded[1]
 
+    def load_planner(self) -> Planner:
+        """Return the planner of the version in service."""
+        from optmatch_ml.planner.planning import Planner
+
+        champion = self.load_champion()
+        if self._planner is None or self._planner.champion is not champion:
+            aliases = {"player_id": self.config.aliases.players, "hero": self.config.aliases.heroes}
+            self._planner = Planner(champion, self.config.queue, aliases)
+        return self._planner
+
     def predict_matches(
         self, fixtures: pl.DataFrame | str | Path, model: str | None = None
     ) -> pl.DataFrame:
@@ -163,10 +176,7 @@ class Client:
         self, queue: Mapping[str, Any] | Queue, player_utility: PlayerUtility | None = None
     ) -> dict[str, Any]:
         """Split a queue into fair matches, and return the plan in its JSON form."""
-        from optmatch_ml.planner.planning import plan_matches
-
-        plan = plan_matches(self.load_champion(), queue, self.config.queue, player_utility)
-        return plan.model_dump()
+        return self.load_planner().plan_matches(queue, player_utility).model_dump()
 
     def get_status(self) -> GameStatus:
         """Return the state of the data, the last run and the champion."""

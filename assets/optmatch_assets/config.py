@@ -17,10 +17,10 @@ from optmatch_warehouse.settings import LogSettings
 class ScheduleSettings(StrictModel):
     """Options of the `[schedule]` table."""
 
-    cron: str = Field("0 3 * * *", pattern=r"^\S+( +\S+){4}$")
-    settle_seconds: float = Field(60.0, ge=0)
-    retry_count: int = Field(3, ge=0)
-    retry_delay_seconds: float = Field(5.0, ge=0)
+    cron: str = Field(default="0 3 * * *", pattern=r"^\S+( +\S+){4}$")
+    settle_seconds: float = Field(default=60.0, ge=0)
+    retry_count: int = Field(default=3, ge=0)
+    retry_delay_seconds: float = Field(default=5.0, ge=0)
     webhook_url: SecretStr | None = None
     first_month: date = date(2000, 1, 1)
 
@@ -28,16 +28,16 @@ class ScheduleSettings(StrictModel):
 class CheckSettings(StrictModel):
     """Options of the `[checks]` table."""
 
-    max_rejection_rate: float = Field(0.2, ge=0, le=1)
-    max_age_days: float = Field(3.0, gt=0)
-    max_volume_ratio: float = Field(4.0, gt=1)
+    max_rejection_rate: float = Field(default=0.2, ge=0, le=1)
+    max_age_days: float = Field(default=3.0, gt=0)
+    max_volume_ratio: float = Field(default=4.0, gt=1)
 
 
 class RetentionSettings(StrictModel):
     """Options of the `[retention]` table."""
 
-    model_version_count: int = Field(7, ge=2)
-    table_version_days: int = Field(7, ge=1)
+    model_version_count: int = Field(default=7, ge=2)
+    table_version_days: int = Field(default=7, ge=1)
 
 
 class GameConfig(LogSettings):

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable
 from datetime import date
+from functools import partial
 
 import polars as pl
 
+from optmatch_assets.cluster import map_tasks
 from optmatch_assets.game import Game
 from optmatch_ml.edge_counts import count_daily_edges, sum_edges
 from optmatch_warehouse.schemas import StrictModel
 from optmatch_warehouse.selection import Selection
+from optmatch_warehouse.settings import LogSettings
+from optmatch_warehouse.warehouse import Warehouse
 
 EDGE_COLUMNS = ["match_id", "start_time", "side", "player_id", "hero", "won"]
 
@@ -38,7 +42,8 @@ def refresh_edges(game: Game, table: str) -> pl.DataFrame:
     """Count and store the edges of the stale months, and return them."""
     vertex_column = detect_vertex_column(game)
     months = list_stale_months(game, table, vertex_column)
-    counts = _count_edges(game, table, vertex_column, months=months)
+    task = partial(_count_edges, game.warehouse_uri, game.config, table, vertex_column, None)
+    counts = pl.concat(map_tasks(task, months))
     if months:
         game.warehouse.replace_months(table, counts, months)
     stored = game.read_state(EdgeVertices) or EdgeVertices(columns={})
@@ -51,17 +56,21 @@ def read_edges(game: Game, table: str, selection: Selection | None) -> pl.DataFr
     vertex_column = detect_vertex_column(game)
     # Seasons can overlap in time, so a season is not a sum of days.
     if (selection and selection.season) or list_stale_months(game, table, vertex_column):
-        return sum_edges(_count_edges(game, table, vertex_column, selection))
+        return sum_edges(
+            _count_edges(game.warehouse_uri, game.config, table, vertex_column, selection, None)
+        )
     return sum_edges(game.warehouse.read_table(table, selection))
 
 
 def _count_edges(
-    game: Game,
+    warehouse_uri: str,
+    settings: LogSettings,
     table: str,
     vertex_column: str,
-    selection: Selection | None = None,
-    months: Iterable[date] | None = None,
+    selection: Selection | None,
+    months: Iterable[date] | None,
 ) -> pl.DataFrame:
-    rows = game.warehouse.read_table("appearances", selection, months=months, columns=EDGE_COLUMNS)
+    warehouse = Warehouse(warehouse_uri, settings)
+    rows = warehouse.read_table("appearances", selection, months=months, columns=EDGE_COLUMNS)
     appearances = rows.select("match_id", "start_time", "side", "won", hero=vertex_column)
     return count_daily_edges(appearances, is_directed=table == "suppression_edges")

@@ -17,6 +17,7 @@ from optmatch_assets.tracking.registry import ModelRegistry
 from optmatch_assets.tracking.store import TrackingStore
 from optmatch_ml.persistence import read_file, write_file
 from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.readers.sources import DATA_DIRECTORY_MARKER
 from optmatch_warehouse.warehouse import Warehouse
 
 GAME_NAME_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -69,10 +70,15 @@ class Game:
         """The root of the tables, batches and intermediate files."""
         return (os.environ.get("OPTMATCH_STORAGE_URI") or str(self.data_directory)).rstrip("/")
 
+    @property
+    def warehouse_uri(self) -> str:
+        """The directory of the game's tables and batches."""
+        return f"{self.storage_uri}/warehouse/{self.name}"
+
     @cached_property
     def warehouse(self) -> Warehouse:
         """The game's tables."""
-        return Warehouse(f"{self.storage_uri}/warehouse/{self.name}", self.config)
+        return Warehouse(self.warehouse_uri, self.config)
 
     @cached_property
     def tracking(self) -> TrackingStore:
@@ -103,6 +109,7 @@ class Game:
             logger.info("Waiting for another operation on the game %r to finish", self.name)
             self.lock.acquire()
         try:
+            (self.data_directory / DATA_DIRECTORY_MARKER).touch()
             yield
         finally:
             self.lock.release()

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import typer
 
-from optmatch.cli import data, matchmaking, models, pipeline
+from optmatch.cli import data, matchmaking, models, pipeline, queries
 from optmatch.cli.output import MessageHandler, print_message
 
 DEBUG_VARIABLE = "OPTMATCH_DEBUG"
@@ -37,6 +37,14 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "predict": models.predict_matches,
         "backtest": models.run_backtest,
         "reproduce": models.reproduce_paper,
+    },
+    "Analytics": {
+        "report": queries.write_report,
+        "leaderboard": queries.show_leaderboard,
+        "explain": queries.explain_prediction,
+        "recommend-lineup": queries.recommend_lineup,
+        "recommend-pick": queries.recommend_pick,
+        "find-similar": queries.find_similar,
     },
 }
 

@@ -37,7 +37,8 @@ def print_table(frame: pl.DataFrame, title: str | None = None, precision: int = 
 
     def format_cell(value: object) -> Text:
         if isinstance(value, float):
-            return Text(f"{value:.{precision}f}")
+            is_tiny = 0 < abs(value) < 10**-precision
+            return Text(f"{value:.1e}" if is_tiny else f"{value:.{precision}f}")
         return Text("" if value is None else escape_controls(str(value)))
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -164,3 +164,22 @@ def test_help_imports_no_heavy_library():
     script = "import sys, optmatch.cli.main as m; m.run_command(['--help']); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"polars", "numpy", "dagster", "mlflow", "pydantic"} & set(modules)
+
+
+def test_ingesting_a_parent_directory_skips_the_data_directory(tmp_path):
+    select_days(0).write_csv(tmp_path / "log.csv")
+    client = Client(tmp_path / "optmatch-data")
+    for _ in range(2):
+        client.ingest_logs(tmp_path)
+    assert len(client.read_table("batches")) == 1
+
+
+@pytest.mark.parametrize("paper", ["optmatch", "adsyn"])
+def test_a_quick_reproduction_writes_and_tracks_its_tables(trained, invoke, tmp_path, paper):
+    exit_code, output, _ = invoke(trained, "reproduce", paper, "--quick", "--output", tmp_path)
+    assert (exit_code, "simulated" in output) == (0, True)
+    assert {"published", "paper", "default"} <= set(pl.read_csv(tmp_path / "table_2.csv").columns)
+    tracking = trained.game.tracking.client
+    experiment = tracking.get_experiment_by_name("default+analysis")
+    (run,) = tracking.search_runs([experiment.experiment_id], f"tags.kind = 'reproduce {paper}'")
+    assert "table_2/default" in run.data.metrics

@@ -9,7 +9,7 @@ import polars as pl
 
 from optmatch_assets.definitions.steps import GameScope, describe_table
 from optmatch_assets.game import Game
-from optmatch_assets.loop.fitting import fit_stored_component, prepare_refit
+from optmatch_assets.loop.fitting import fit_component, prepare_refit
 from optmatch_assets.loop.planning import INPUT_TABLES, plan_iteration
 from optmatch_assets.loop.publishing import clear_work_directory
 from optmatch_assets.loop.records import IterationPlan
@@ -86,16 +86,17 @@ def build_component_asset(scope: GameScope, name: str) -> dg.AssetsDefinition:
         **scope.build_options(name, PLAN_STEP, *tables, *spec.dependencies),
         description=spec.description,
     )
-    def fit_component(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def fit_parameters(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         with scope.run_step(context, name) as game:
             plan, run = read_plan(game)
             if plan.refit and name in plan.component_names:
                 with track_progress(f"Fitting {name}"):
-                    summary, fit = fit_stored_component(game.work_uri, name).summary, plan.refit
+                    report = fit_component(game, name, plan.component_names, run.run_id)
+                summary, fit = report.summary, plan.refit
             else:
                 record = game.registry.read_record(game.registry.get_champion())
                 summary, fit = record.summaries.get(name, {}), record.fit
             values = summary | {"training_match_count": fit.training.match_count}
             return build_result(tabulate_options(values), run, fit_iteration=fit.iteration)
 
-    return fit_component
+    return fit_parameters

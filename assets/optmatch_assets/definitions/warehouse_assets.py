@@ -1,5 +1,6 @@
 """The assets that turn source files into tables."""
 
+import warnings
 from datetime import date, timedelta
 
 import dagster as dg
@@ -20,6 +21,8 @@ TABLE_DESCRIPTIONS = {
     "synergy_edges": "One row per day and pair of team-mates: wins less losses (equation 3).",
     "suppression_edges": "One row per day and pair of opponents: wins of source (equation 4).",
 }
+
+warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 
 
 def build_partitions(game: Game) -> dg.TimeWindowPartitionsDefinition:

@@ -1,7 +1,10 @@
 """Fits the components of a refit one at a time, through files in the work directory."""
 
 import time
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
+from optmatch_assets.cluster import connect_cluster
 from optmatch_assets.game import Game
 from optmatch_assets.loop.history import read_matches
 from optmatch_assets.loop.records import Fit, FitReport
@@ -18,6 +21,9 @@ from optmatch_ml.persistence import (
 )
 from optmatch_ml.registry import COMPONENTS
 from optmatch_ml.training_set import build_training_set
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 
 def get_refit_uri(work_uri: str) -> str:
@@ -36,8 +42,32 @@ def prepare_refit(game: Game, refit: Fit) -> None:
     save_model_set(models, get_refit_uri(game.work_uri))
 
 
-def fit_stored_component(work_uri: str, name: str) -> FitReport:
-    """Fit one component. It needs only `work_uri` and overwrites its outputs, so it can rerun."""
+def fit_component(game: Game, name: str, component_names: list[str], run_id: str) -> FitReport:
+    """Fit the component `name`. On a cluster, the first call starts all of them in parallel."""
+    if (client := connect_cluster()) is None:
+        return _fit_stored_component(game.work_uri, name)
+    try:
+        futures = _submit_fits(client, game.work_uri, tuple(component_names), run_id)
+        report: FitReport = futures[name].result()
+    except BaseException:
+        _submit_fits.cache_clear()  # a retry submits the tasks again
+        raise
+    return report
+
+
+@lru_cache(maxsize=1)
+def _submit_fits(
+    client: Client, work_uri: str, names: tuple[str, ...], run_id: str
+) -> dict[str, Future[FitReport]]:
+    futures: dict[str, Future[FitReport]] = {}
+    for name in names:
+        upstream = [futures[dependency] for dependency in COMPONENTS[name].dependencies]
+        futures[name] = client.submit(_fit_stored_component, work_uri, name, *upstream, pure=False)
+    return futures
+
+
+def _fit_stored_component(work_uri: str, name: str, *upstream: FitReport) -> FitReport:
+    """Read the inputs from `work_uri` and overwrite the outputs. `upstream` orders Dask's tasks."""
     start_time = time.perf_counter()
     models = load_model_set(get_refit_uri(work_uri))
     history = load_matches(f"{work_uri}/history.safetensors")

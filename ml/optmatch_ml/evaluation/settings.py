@@ -13,10 +13,10 @@ class TrainingSettings(StrictModel):
 
     models: tuple[str, ...] = DEFAULT_MODELS
     initial_champion: str = "ensemble"
-    min_match_count: int = Field(20, ge=10)
-    refit_fraction: float = Field(0.05, ge=0)
-    refit_days: float = Field(30.0, ge=0)
-    window_match_count: int = Field(500, ge=10)
+    min_match_count: int = Field(default=20, ge=10)
+    refit_fraction: float = Field(default=0.05, ge=0)
+    refit_days: float = Field(default=30.0, ge=0)
+    window_match_count: int = Field(default=500, ge=10)
 
     @model_validator(mode="after")
     def validate_model_names(self) -> Self:

@@ -16,6 +16,9 @@ from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.readers.archives import is_auxiliary_path
 from optmatch_warehouse.settings import LogSettings
 
+DATA_DIRECTORY_MARKER = ".optmatch"
+"""A file that marks a data directory, whose own tables must never be read as logs."""
+
 type _FileDetails = dict[str, Any]
 
 
@@ -120,7 +123,7 @@ def _list_files(filesystem: Any, root: str) -> Iterator[_FileDetails]:
 def _walk_directory(directory: Path, ancestors: frozenset[Path]) -> Iterator[_FileDetails]:
     """Follow symbolic links and raise for an unreadable directory; fsspec omits both silently."""
     target = directory.resolve()
-    if target in ancestors:
+    if target in ancestors or (directory / DATA_DIRECTORY_MARKER).exists():
         return
     for entry in os.scandir(directory):
         if entry.is_dir() and not is_auxiliary_path(f"{entry.name}/"):
