@@ -41,6 +41,10 @@ class IncrementalFit:
     The pooled agent's compatibility is constant, so a flip changes only a few equations.
     """
 
+    inverse: Array  # (agent, agent) of the penalized Gram matrix
+    capability: Array  # (agent,)
+    error: float
+
     def __init__(
         self, observations: Observations, distance: Array, compatibility: Array, ridge: float
     ) -> None:
@@ -113,9 +117,8 @@ class IncrementalFit:
         self.moment = neighbor.moment
         self.capability, self.error = neighbor.capability, neighbor.error
         # In place: allocating the product would cost more than the rest of the step.
-        self.inverse = dgemm(
-            -1.0, neighbor.correction.T, neighbor.projection, 1.0, self.inverse.T, overwrite_c=True
-        ).T
+        factors = neighbor.correction.T, neighbor.projection
+        self.inverse = dgemm(-1.0, *factors, beta=1.0, c=self.inverse.T, overwrite_c=True).T
         self.accepted_count += 1
         if self.accepted_count % REFRESH_INTERVAL == 0:
             self._invert_gram()
@@ -132,8 +135,8 @@ class IncrementalFit:
         return change
 
     def _invert_gram(self) -> None:
-        self.inverse: Array = np.linalg.inv(self.gram)
-        self.capability: Array = self.inverse @ self.moment
+        self.inverse = np.linalg.inv(self.gram)
+        self.capability = self.inverse @ self.moment
         self.error = self._compute_error(self.moment, self.capability)
 
     def _compute_error(self, moment: Array, capability: Array) -> float:

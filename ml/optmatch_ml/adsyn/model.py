@@ -255,5 +255,5 @@ def _locate_window(history: Matches) -> int:
     if stints := history.stints:
         stint_count = np.bincount(stints.match_index, minlength=len(history))
         cost = np.maximum(cost, stint_count * ((2 * stints.player.shape[2]) ** 2 + ROW_COST))
-    match_count = max(np.searchsorted(np.cumsum(cost[::-1]), MAX_WINDOW_COST), 1)
+    match_count = max(int(np.searchsorted(np.cumsum(cost[::-1]), MAX_WINDOW_COST)), 1)
     return int(np.searchsorted(history.time_days, history.time_days[-match_count]))

@@ -49,7 +49,9 @@ PUBLISHED_ACCURACY = {
 
 VARIANTS = {
     "AdSyn, paper": AdSynSettings(**PAPER_OPTIONS),
-    "AdSyn, paper without annealing": AdSynSettings(**PAPER_OPTIONS | {"max_steps": 0}),
+    "AdSyn, paper without annealing": AdSynSettings.model_validate(
+        PAPER_OPTIONS | {"max_steps": 0}
+    ),
     "AdSyn, default": AdSynSettings(),
     "AdSyn, default without duration weighting": AdSynSettings(duration_weighting=False),
     "AdSyn, default without early stopping": AdSynSettings(early_stopping=False),

@@ -18,6 +18,9 @@ from optmatch_ml.reproduction.adsyn_paper_simulation import simulate_season
 from optmatch_ml.settings import ModelSettings
 from optmatch_ml.simulation.game import GameRules, SimulatedGame
 from optmatch_ml.training_set import build_training_set
+from optmatch_warehouse.readers.batches import read_batch
+from optmatch_warehouse.settings import LogSettings
+from tests.shared_data import DATA_DIRECTORY, requires_real_data
 
 
 def fit_adsyn(appearances, stints=None, **options):
@@ -84,6 +87,23 @@ def test_exported_tables_give_the_margins_of_players_added_after_the_fit(season,
     fixtures = later.with_columns(pl.col("player_id").replace("player-001", "unseen"))
     np.testing.assert_allclose(
         predict_outcomes(models, fixtures).margin, compute_exported_margins(models, fixtures)
+    )
+
+
+@requires_real_data
+def test_exported_tables_give_the_margins_of_a_whole_nba_season():
+    path = DATA_DIRECTORY / "raw" / "nba-play-by-play-2008-2009.zip"
+    batch = read_batch(path.read_bytes(), str(path), LogSettings())
+    appearances = batch.appearances.drop("source_path")
+    is_later = pl.col("start_time") > pl.col("start_time").quantile(0.8)
+    models = fit_adsyn(appearances.filter(~is_later), batch.stints)
+    fitted_count = len(export_tables(models)[1])
+    later = appearances.filter(is_later)
+    models.vocabulary.extend(later)
+    models.update_state(models.vocabulary.encode_log(later, batch.stints).matches)
+    assert fitted_count < len(export_tables(models)[1]) == appearances["player_id"].n_unique()
+    np.testing.assert_allclose(
+        predict_outcomes(models, later).margin, compute_exported_margins(models, later)
     )
 
 
