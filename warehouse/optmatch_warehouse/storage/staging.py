@@ -10,6 +10,7 @@ import polars as pl
 from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.readers.batches import ParsedBatch, read_batch
 from optmatch_warehouse.selection import ALL_MATCHES, Selection, check_season, compute_season_ranges
+from optmatch_warehouse.settings import LogSettings
 from optmatch_warehouse.storage.batch_sources import BatchSource
 from optmatch_warehouse.storage.ledger import Ledger
 from optmatch_warehouse.storage.ledger_schemas import REJECTION_SCHEMA, ConflictPolicy
@@ -26,6 +27,7 @@ type ProgressCallback = Callable[[int, int], None]
 # A chunk bounds the memory of a command, and the work that an interruption loses.
 CHUNK_ROW_COUNT = 2_000_000
 CHUNK_BATCH_COUNT = 10_000
+_PARSING_KEYS = LogSettings.model_fields.keys() - {"source"}
 
 
 def _hash_text(text: str) -> str:
@@ -42,7 +44,7 @@ class StagingCommand:
         self._on_conflict: ConflictPolicy = on_conflict
         self._selection = selection
         self._replay = replay
-        self._settings_hash = _hash_text(ledger.settings.model_dump_json(exclude={"source"}))
+        self._settings_hash = _hash_text(ledger.settings.model_dump_json(include=_PARSING_KEYS))
         self._started_at = datetime.now(UTC)
         self._loads = read_loads(ledger)
         tombstones = ledger.read_catalog("tombstones")
