@@ -23,6 +23,8 @@ class HigherOrderInteractions(NeuralModel):
     It takes ids instead of vectors, so it has no state, and an id that is new since the fit adds 0.
     """
 
+    l2_penalty_factor = 0.025  # the penalty is on a mean loss, and each id is in few matches
+
     def select_validation(self, match_rank: Array) -> Array:
         # Holding out the latest matches would leave the newest players without a weight.
         is_validation: Array = match_rank % VALIDATION_STRIDE == 1

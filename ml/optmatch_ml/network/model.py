@@ -27,7 +27,9 @@ class OptMatchNet(NeuralModel):
             states = inputs["skill-filter"]["row_features"]
             rows = replace(rows, participation=np.maximum(states[:, 0], MIN_PARTICIPATION))
             if "features" in rows.vectors:
-                rows.vectors["features"].append(states)
+                # Participation only weights the pooling: as a feature it reveals the roster size,
+                # which in a sport's box score depends on how one-sided the match was.
+                rows.vectors["features"].append(np.ascontiguousarray(states[:, 1:]))
         if options.embedding_layer:
             mixtures = {
                 name: inputs["player-vectors"][name] for name in ("mixture_hero", "mixture_rate")

@@ -29,6 +29,8 @@ def initialize_layer(
 class NeuralModel(VectorModel):
     """A subclass gives the initial weights and the forward pass."""
 
+    l2_penalty_factor = 1.0
+
     @abstractmethod
     def initialize_weights(self, rows: RowInputs, generator: np.random.Generator) -> Arrays:
         """Return the weights before training."""
@@ -47,13 +49,20 @@ class NeuralModel(VectorModel):
         from optmatch_ml.network.training import Schedule, train_weights
 
         options, seed = self.settings.network, self.settings.seed
+        schedule = Schedule(
+            options.learning_rate,
+            self.l2_penalty_factor * options.l2_penalty,
+            options.max_steps,
+            options.early_stopping_rounds,
+            seed,
+        )
         trained = train_weights(
             self.apply_weights,
             self.initialize_weights(rows, np.random.default_rng(seed)),
             rows,
             self.get_scaling(),
             objective,
-            Schedule(options.learning_rate, options.max_steps, options.early_stopping_rounds, seed),
+            schedule,
         )
         self.parameters |= {f"weight.{name}": value for name, value in trained.weights.items()}
         return FitResult({}, trained.summary, trained.curves)

@@ -26,7 +26,8 @@ def compute_losses(xp: ModuleType, loss_name: LossName, output: Tensor, target: 
 def sample_systematically(weight: Array, count: int, phase: float = 0.5) -> Array:
     """Return `count` sorted indices, at evenly spaced quantiles of the distribution `weight`."""
     cumulative = np.cumsum(weight)
-    return np.searchsorted(cumulative[:-1], (np.arange(count) + phase) * (cumulative[-1] / count))
+    quantiles: Array = (np.arange(count) + phase) * (cumulative[-1] / count)
+    return np.searchsorted(cumulative[:-1], quantiles)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class NetworkSettings(StrictModel):
     head_width: int = Field(default=4, ge=1, le=64)
     team_width: int = Field(default=32, ge=1, le=512)
     learning_rate: float = Field(default=0.003, gt=0, le=1)
+    l2_penalty: float = Field(default=0.002, ge=0, le=1)
     max_steps: int = Field(default=1200, ge=1, le=1_000_000)
-    early_stopping_rounds: int = Field(default=6, ge=1)
+    early_stopping_rounds: int = Field(default=8, ge=1)
     """Training stops after this many consecutive validations without a lower loss."""

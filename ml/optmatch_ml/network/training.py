@@ -20,7 +20,6 @@ MAX_EPOCH_COUNT = 30
 VALIDATION_INTERVAL = 20
 VALIDATION_BATCH_COUNT = 24
 AVERAGE_DECAY = 0.95
-L2_PENALTY = 1e-4
 
 type Forward = Callable[[ModuleType, Tensors, Tensors], Tensor]
 
@@ -30,6 +29,7 @@ class Schedule:
     """The options of one training run."""
 
     learning_rate: float
+    l2_penalty: float
     max_steps: int
     early_stopping_rounds: int
     seed: int
@@ -87,7 +87,7 @@ def train_weights(
             loss = (
                 compute_total_loss(current, load_batch(queries, np.ones(batch_size))) / batch_size
             )
-            optimizer.apply_step(loss, schedule.learning_rate, L2_PENALTY)
+            optimizer.apply_step(loss, schedule.learning_rate, schedule.l2_penalty)
             average.lerp_(current.detach(), 1 - AVERAGE_DECAY)
             recent_losses.append(loss.detach())
             if step % VALIDATION_INTERVAL and step < len(steps):

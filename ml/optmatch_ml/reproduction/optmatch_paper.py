@@ -1,7 +1,6 @@
 """The OptMatch paper's tables: its figures beside the `paper` preset's and the default's."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 from itertools import product
 from typing import Any
 
@@ -61,13 +60,14 @@ def _measure_cells(
     report_progress: Callable[[str], None],
 ) -> Iterator[dict[str, Any]]:
     cells = list(list_cells(data_set, runner.models.vocabulary.layout.has_scores))
-    run_trial = cache(runner.run_trial)  # several cells and tables read one trial
     for seed, preset in product(range(seed_count), PRESETS):
         report_progress(f"OptMatch, {data_set}, {preset} preset: seed {seed + 1} of {seed_count}")
         for index, cell in enumerate(cells):
             if preset == "paper" and _is_default_only(cell):
                 continue
-            metrics = run_trial(cell.trial.model, cell.trial.build_settings(preset, seed, quick))
+            metrics = runner.run_trial(
+                cell.trial.model, cell.trial.build_settings(preset, seed, quick)
+            )
             yield {
                 "table": cell.table,
                 "data_set": data_set,

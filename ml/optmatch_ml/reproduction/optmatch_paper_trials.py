@@ -1,7 +1,6 @@
 """The OptMatch paper's protocol (section 5.2) and metrics (section 6.1.3), for one data set."""
 
 import time
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,11 +34,13 @@ class Trial:
     def build_settings(self, preset: str, seed: int, quick: bool) -> ModelSettings:
         """Return the configuration that a user would write for this trial."""
         network = dict(self.network) | ({"max_steps": QUICK_MAX_STEPS} if quick else {})
+        skill = {"tuning_iterations": 0} if quick else {}
         return ModelSettings.model_validate(
             {
                 "preset": preset,
                 "seed": seed,
                 "network": network,
+                "skill": skill,
                 "embeddings": dict(self.embeddings),
             }
         )
@@ -83,11 +84,18 @@ class TrialRunner:
         self.training = build_training_set(history, vocabulary.layout, seed=0)
         self.test = vocabulary.encode_log(test_log).matches
         self.models = ModelSet(ModelSettings(), vocabulary)
-        self.fit_keys: dict[str, Hashable] = {}
+        self.fit_keys: dict[str, object] = {}
         self.fit_seconds: dict[str, float] = {}
+        self.results: dict[tuple[str, str], dict[str, float]] = {}
 
     def run_trial(self, model: str, settings: ModelSettings) -> dict[str, float]:
-        """Fit `model`, and return its test metrics and its CPU times."""
+        """Return the test metrics and CPU times of `model`. A repeated trial is fitted once."""
+        key = model, settings.model_dump_json()
+        if key not in self.results:
+            self.results[key] = self._measure_model(model, settings)
+        return self.results[key]
+
+    def _measure_model(self, model: str, settings: ModelSettings) -> dict[str, float]:
         self.models.settings = settings
         for name in resolve_components([model]):
             if self.fit_keys.get(name) != (key := _get_fit_key(name, model, settings)):
@@ -115,7 +123,7 @@ class TrialRunner:
         return float(weighted @ self.training.queries.relative_outcome / (weighted @ logit + 1e-9))
 
 
-def _get_fit_key(name: str, model: str, settings: ModelSettings) -> Hashable:
+def _get_fit_key(name: str, model: str, settings: ModelSettings) -> object:
     """Return the settings that decide whether the component `name` must be fitted again."""
     if name == "hero-embeddings":
         return settings.seed, settings.embeddings

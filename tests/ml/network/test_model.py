@@ -28,7 +28,7 @@ def logs():
 
 @pytest.fixture(scope="module")
 def models(logs):
-    return fit_model_set(logs[0], ModelSettings(), ["side-only", "elo", NAME])
+    return fit_model_set(logs[0], ModelSettings(skill={"tuning_iterations": 0}), ["elo", NAME])
 
 
 def fit_network(log, preset="default", **options):
@@ -47,6 +47,15 @@ def compute_network_signals(models, log):
     for name in (*VECTOR_COMPONENTS, NAME):
         inputs[name] = models.components[name].compute_signals(matches.hide_results(), inputs)
     return inputs[NAME], matches
+
+
+def test_the_towers_alone_beat_elo(models, logs):
+    signals, matches = compute_network_signals(fit_network(logs[0])[0], logs[1])
+    elo = models.predict_outcomes(matches, ["elo"])["elo"]
+    gain = compute_log_losses(elo.logit, matches.result) - compute_log_losses(
+        signals["logit"], matches.result
+    )
+    assert gain.mean() > 0.03
 
 
 def test_the_network_beats_elo_and_is_calibrated(models, logs):
