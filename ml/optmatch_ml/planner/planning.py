@@ -64,13 +64,15 @@ class Planner:
 
     def warm_up(self) -> None:
         """Run every stage once, so that no request waits for an import or a compilation."""
-        tickets = [{"ticket_id": name, "player_ids": [name]} for name in "abcdefgh"]
-        # The last two tickets cannot meet, which only the integer program can prove.
+        tickets = [
+            {"ticket_id": name, "player_ids": [name], "roles": {name: ["first"]}} for name in "abcd"
+        ]
+        # These two tickets cannot meet, which only the integer program can prove.
         tickets += [
-            {"ticket_id": name, "player_ids": [name], "blocked_player_ids": list("abcdefghxy")}
+            {"ticket_id": name, "player_ids": [name], "blocked_player_ids": list("abcdxy")}
             for name in "xy"
         ]
-        rules = {"max_wait_seconds": 0, "role_quotas": {"any": 1}}
+        rules = {"max_wait_seconds": 0, "role_quotas": {"first": 1, "second": 0}}
         self.plan_matches({"team_size": 1, "tickets": tickets} | rules)
 
     def _merge_rules(self, queue: Queue) -> QueueSettings:

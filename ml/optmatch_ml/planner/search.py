@@ -20,15 +20,16 @@ from optmatch_ml.planner.splits import (
     score_splits,
 )
 from optmatch_ml.planner.swaps import SwapBudget, swap_tickets
-from optmatch_ml.planner.utility import UTILITY_TOLERANCE, Objective
+from optmatch_ml.planner.utility import Objective
 
-# Shares of the champion's budget. Swaps get all that the splits leave.
+# Shares of the champion's budget.
 FIRST_SPLIT_SHARE = 0.25
-FURTHER_SPLIT_SHARE = 0.4
+FURTHER_SPLIT_SHARE = 0.5
+SWAP_SHARE = 0.25
 MIN_BUDGET_MATCH_COUNT = 50
 """A smaller queue gets the budget of this many matches."""
 
-ADDITIVE_ROUND_COUNT = 4
+ADDITIVE_ROUND_COUNT = 3
 SWAP_SPLIT_COUNT = 5
 MIN_SWAP_RATE = 0.1
 """Swaps per unit in a round, below which a further round is not worth its time."""
@@ -43,7 +44,6 @@ class Search:
     candidates_per_match: int
     deadline: float  # on the monotonic clock
     timed_out: bool = False
-    scored_count: int = 0
 
     def find_units(self) -> tuple[Units, Units]:
         """Return the plan's matches, and the candidates that failed their threshold."""
@@ -69,10 +69,6 @@ class Search:
         has_time = time.monotonic() < self.deadline
         self.timed_out |= not has_time
         return has_time
-
-    def _predict_counted(self, rosters: Array) -> tuple[Array, Array]:
-        self.scored_count += len(rosters)
-        return self.predict(rosters)
 
     def _split_rosters(self, rosters: Array) -> Units:
         """Return each roster under its best split, with no swaps."""
@@ -100,28 +96,25 @@ class Search:
         budget = self.candidates_per_match * budget_match_count
         units = self._rescore_splits(units.rosters, budget)
         split_count = min(SWAP_SPLIT_COUNT, len(list_splits(objective.pool.team_size).side))
-        swaps = SwapBudget(max(budget - self.scored_count, 0) // (2 * split_count), split_count)
+        swaps = SwapBudget(int(SWAP_SHARE * budget) // (2 * split_count), split_count)
         if self._check_deadline():
-            swap_tickets(objective, self._predict_counted, units, is_free, swaps)
+            swap_tickets(objective, self.predict, units, is_free, swaps)
         return units
 
     def _rescore_splits(self, rosters: Array, budget: int) -> Units:
         """Score every roster's best additive splits, then further ones where it is still uneven."""
         objective, splits = self.objective, list_splits(self.objective.pool.team_size)
-        predict = self._predict_counted
         first_count = (
             int(FIRST_SPLIT_SHARE * budget / len(rosters)) if self._check_deadline() else 1
         )
         first_count = max(first_count, 1)
         further_count = int(FURTHER_SPLIT_SHARE * budget / len(rosters))
         ranking = rank_splits(objective, rosters, splits, first_count + further_count)
-        units = score_splits(objective, predict, rosters, splits, ranking[:, :first_count])
-        uneven = np.flatnonzero(
-            objective.compute_shortfall(rosters, units.utility) > UTILITY_TOLERANCE
-        )
+        units = score_splits(objective, self.predict, rosters, splits, ranking[:, :first_count])
+        uneven = np.flatnonzero(objective.compute_shortfall(rosters, units.utility))
         further = ranking[uneven, first_count:]
         if further.size and self._check_deadline():
-            refined = score_splits(objective, predict, rosters[uneven], splits, further)
+            refined = score_splits(objective, self.predict, rosters[uneven], splits, further)
             is_better = refined.utility > units.utility[uneven]
             units.assign(uneven[is_better], refined.select(is_better))
         return units

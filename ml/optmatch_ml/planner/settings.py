@@ -62,6 +62,6 @@ class QueueSettings(QueueRules):
     """Options of the `[queue]` table."""
 
     candidates_per_match: int = Field(
-        16, ge=1, le=1000, description="The search budget: candidates that the champion scores."
+        14, ge=1, le=1000, description="The search budget: candidates that the champion scores."
     )
     max_player_count: int = Field(20_000, ge=2, description="A larger queue is refused.")

@@ -149,18 +149,30 @@ def choose_splits(objective: Objective, predict: Predictor, rosters: Array, coun
 def _exclude_role_conflicts(
     is_allowed: Array, rosters: Array, slot_order: Array, load: Array, capacity: Array
 ) -> None:
+    """Clear the flag of each split in which either team exceeds a role limit."""
     team_size = rosters.shape[1] // 2
+    slot_load = np.full(2 * team_size, 0)
+    remaining = np.full(len(slot_order), 0)  # the splits that meet the limits so far
     for roster in range(len(rosters)):
+        count = 0
+        for split in range(len(slot_order)):
+            remaining[count] = split
+            count += is_allowed[roster, split]
         for limit in range(len(capacity)):
-            total = 0
-            for player in rosters[roster]:
-                total += load[player, limit]
-            for split in range(len(slot_order) if total > capacity[limit] else 0):
-                if is_allowed[roster, split]:
-                    first = 0
-                    for slot in range(team_size):
-                        first += load[rosters[roster, slot_order[split, slot]], limit]
-                    is_allowed[roster, split] = total - capacity[limit] <= first <= capacity[limit]
+            excess = -capacity[limit]
+            for slot in range(2 * team_size):
+                slot_load[slot] = load[rosters[roster, slot], limit]
+                excess += slot_load[slot]
+            if excess <= 0:
+                continue
+            previous_count, count = count, 0
+            for index in range(previous_count):
+                split, first_load = remaining[index], 0
+                for slot in range(team_size):
+                    first_load += slot_load[slot_order[split, slot]]
+                is_allowed[roster, split] = excess <= first_load <= capacity[limit]
+                remaining[count] = split
+                count += is_allowed[roster, split]
 
 
 def _get_roster_signs(pool: Pool) -> Array:

@@ -10,12 +10,13 @@ import numpy as np
 from optmatch_ml.arrays import Array
 from optmatch_ml.planner.pool import Pool
 from optmatch_ml.planner.splits import Predictor, Units, choose_splits
-from optmatch_ml.planner.utility import UTILITY_TOLERANCE, Objective
+from optmatch_ml.planner.utility import MIN_TOLERANCE, Objective
 
 UNMATCHED = -1
 MIN_NEIGHBOUR_COUNT = 8
 PAIR_COUNT = 8_000
 """Ticket pairs to consider, unless `MIN_NEIGHBOUR_COUNT` gives more."""
+MIN_SWAPS_PER_UNIT = 4
 MIN_GAIN = 0.002
 REJECTED_SLOPE = 0.1
 
@@ -89,13 +90,15 @@ def _select_pairs(
 ) -> Array:
     """Return at most `count` pairs: those whose swap could gain the most."""
     bound = _bound_gain(objective, units, unit, pairs)
-    is_promising = bound.sum(axis=0) > UTILITY_TOLERANCE
+    is_promising = bound.sum(axis=0) > MIN_TOLERANCE
     pairs, bound = pairs.compress(is_promising, axis=1), bound.compress(is_promising, axis=1)
     # A unit accepts one swap per round, so its k-th best counts for 1/k of its bound.
     beneficiary = np.where(bound[0] >= bound[1], unit[pairs[0]], unit[pairs[1]])
     total = bound.sum(axis=0)
     order = np.lexsort((-total, beneficiary))
     rank = np.arange(len(order)) - np.searchsorted(beneficiary[order], beneficiary[order])
+    is_kept = rank < max(count // len(units.rosters), MIN_SWAPS_PER_UNIT)
+    order, rank = order[is_kept], rank[is_kept]
     return pairs[:, order[np.argsort(-total[order] / (1 + rank), kind="stable")[:count]]]
 
 

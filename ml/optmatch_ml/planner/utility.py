@@ -22,8 +22,10 @@ of the player's team.
 
 THRESHOLD_DECLINE = 0.5
 OVERDUE_PRIORITY = 100.0
-UTILITY_TOLERANCE = 0.02
-"""One point of win probability, well inside a model's error. No budget is spent on less."""
+MIN_TOLERANCE = 0.02
+MAX_TOLERANCE = 0.05
+TOLERANCE_PER_UNCERTAINTY = 0.15
+"""A predicted imbalance this far inside the model's error adds about 1% to the true imbalance."""
 
 
 def compute_closeness(win_probability: Array, loss_probability: Array) -> Array:
@@ -77,18 +79,18 @@ class Objective:
         return utility >= self.compute_threshold(rosters)
 
     def compute_shortfall(self, rosters: Array, utility: Array) -> Array:
-        """Return the most that another split of each roster could add to its `utility`."""
+        """Return the most that another split of each roster could add; 0 within the tolerance."""
         if self.player_utility:  # which has no known maximum
             return np.ones(len(rosters))
-        shortfall: Array = 1 - utility - self.compute_group_penalty(rosters)
-        return shortfall
+        shortfall = 1 - utility - self.compute_group_penalty(rosters)
+        tolerance = TOLERANCE_PER_UNCERTAINTY * self._compute_uncertainty(rosters)
+        return np.where(shortfall > tolerance.clip(MIN_TOLERANCE, MAX_TOLERANCE), shortfall, 0.0)
 
     def compute_group_penalty(self, rosters: Array) -> Array:
         """Return the spread and uncertainty penalties, which every split of a roster shares."""
         pool, rules = self.pool, self.rules
         spread = np.ptp(pool.skill[rosters], axis=1) / pool.skill_range
-        logit_deviation = np.sqrt(pool.skill_variance[rosters].sum(axis=1)) / pool.team_size
-        uncertainty = np.tanh(logit_deviation / 2)  # the closeness lost at that logit
+        uncertainty = self._compute_uncertainty(rosters)
         penalty: Array = rules.spread_weight * spread + rules.uncertainty_weight * uncertainty
         return penalty
 
@@ -121,3 +123,9 @@ class Objective:
             )
         satisfaction: Array = values.reshape(rosters.shape).mean(axis=1)
         return satisfaction
+
+    def _compute_uncertainty(self, rosters: Array) -> Array:
+        """Return the closeness lost at one standard deviation of the skill difference."""
+        variance = self.pool.skill_variance[rosters].sum(axis=1) / self.pool.team_size**2
+        uncertainty: Array = np.tanh(np.sqrt(variance) / 2)
+        return uncertainty
