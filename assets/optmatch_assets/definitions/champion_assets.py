@@ -41,7 +41,7 @@ def build_evaluation_asset(scope: GameScope, component_names: list[str]) -> dg.A
 def build_champion_asset(scope: GameScope) -> dg.AssetsDefinition:
     """Return the last asset. Only it moves the alias, so a failure changes no champion."""
 
-    @dg.asset(**scope.build_options("champion", "evaluation"), kinds={"mlflow"})
+    @dg.asset(**scope.build_options("champion", "evaluation", "report"), kinds={"mlflow"})
     def champion(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """The registered model version that `predict`, `plan` and `serve` use."""
         with scope.run_step(context, "champion") as game, track_progress("Registering the model"):

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from optmatch_assets.definitions.champion_assets import build_champion_asset, build_evaluation_asset
+from optmatch_assets.definitions.report_asset import build_report_asset
 from optmatch_assets.definitions.steps import GameScope
 from optmatch_assets.definitions.training_assets import build_component_asset, build_plan_asset
 from optmatch_assets.definitions.warehouse_assets import build_warehouse_assets
@@ -17,5 +18,6 @@ def build_assets(scope: GameScope) -> list[dg.AssetsDefinition]:
         build_plan_asset(scope),
         *(build_component_asset(scope, name) for name in component_names),
         build_evaluation_asset(scope, component_names),
+        build_report_asset(scope),
         build_champion_asset(scope),
     ]

@@ -1,0 +1,1 @@
+"""Descriptive statistics of a game, and queries on its champion: frames in and out."""
