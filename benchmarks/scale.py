@@ -1,0 +1,141 @@
+"""The whole pipeline at the OptMatch paper's industrial load, beside TrueSkill and OpenSkill.
+
+Usage: python -m benchmarks.scale [--scale 10] [--work-dir DIR]
+
+The log is simulated. A peer's time per match does not depend on the history's length, so its pass
+is timed on `--peer-match-count` matches and scaled to the whole log.
+"""
+
+import argparse
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import trueskill
+from openskill.models import PlackettLuce
+
+from benchmarks.commands import measure_command
+from optmatch import Client
+from optmatch.cli.output import print_table
+from optmatch_ml.simulation.game import GameRules, SimulatedGame
+from optmatch_pipelines.instance import open_instance
+
+MATCH_COUNT = 851_648
+PLAYER_COUNT = 33_873
+HERO_COUNT = 40
+DAY_COUNT = 120
+
+
+def write_logs(directory: Path, scale: float) -> None:
+    """Write the history in files of `MATCH_COUNT` matches at most, and one further day."""
+    rules = GameRules(player_count=round(scale * PLAYER_COUNT), hero_count=HERO_COUNT)
+    game, file_count = SimulatedGame(rules, seed=0), max(1, round(scale))
+    (directory / "history").mkdir(parents=True)
+    for index in range(file_count):
+        log = game.simulate_log(
+            round(scale * MATCH_COUNT / file_count), DAY_COUNT, index * DAY_COUNT
+        )
+        _move_to_past(log).write_parquet(directory / "history" / f"{index}.parquet")
+    next_day = game.simulate_log(MATCH_COUNT // DAY_COUNT, 1, file_count * DAY_COUNT)
+    _move_to_past(next_day).write_parquet(directory / "next-day.parquet")
+
+
+def time_peer(
+    log: pl.DataFrame, create_rating: Callable[[], Any], rate: Callable[..., Any]
+) -> float:
+    """Return the seconds per match of one pass of a rating package."""
+    teams = log.group_by("match_id", maintain_order=True).agg(
+        winners=pl.col("player_id").filter("won"), losers=pl.col("player_id").filter(~pl.col("won"))
+    )
+    matches, ratings = teams.drop("match_id").rows(), defaultdict(create_rating)
+    start_time = time.process_time()
+    for match in matches:
+        rated = rate([[ratings[player] for player in team] for team in match])
+        for team, team_ratings in zip(match, rated, strict=True):
+            ratings.update(zip(team, team_ratings, strict=True))
+    return (time.process_time() - start_time) / len(matches)
+
+
+def time_filter(client: Client, log: pl.DataFrame) -> float:
+    """Return the seconds per match of one pass of the fitted skill filter."""
+    models = client.load_champion().models
+    matches, skill_filter = (
+        models.vocabulary.encode_log(log).matches,
+        models.components["skill-filter"],
+    )
+    skill_filter.update_state(matches.select(slice(0, 1)))  # loads the compiled kernels
+    skill_filter.reset_state()
+    start_time = time.process_time()
+    skill_filter.update_state(matches)
+    return (time.process_time() - start_time) / len(matches)
+
+
+def tabulate_steps(client: Client) -> pl.DataFrame:
+    """Return the seconds that each asset took in each Dagster run."""
+    with open_instance(client.game.data_directory) as instance:
+        rows = [
+            (label, step.step_key.partition("__")[2], step.end_time - step.start_time)
+            for label, run in zip(("incremental", "first"), instance.get_runs(), strict=True)
+            for step in instance.get_run_step_stats(run.run_id)
+        ]
+    steps = pl.DataFrame(rows, ["run", "step", "seconds"], orient="row")
+    table = steps.pivot("run", index="step", values="seconds").sort("first", descending=True)
+    return table.with_columns(
+        (pl.col("first", "incremental") / pl.col("first", "incremental").sum()).name.suffix(
+            "_share"
+        )
+    )
+
+
+def run_benchmark(directory: Path, scale: float, peer_match_count: int) -> None:
+    """Print the timings, ratios and each asset's share."""
+    write_logs(directory, scale)
+    runs = {
+        name: measure_command(directory / "data", "run", directory / source)
+        for name, source in (("first run", "history"), ("incremental run", "next-day.parquet"))
+    }
+    log = pl.read_parquet(directory / "history" / "0.parquet")
+    sample, match_count = log.head(6 * peer_match_count), round(scale * MATCH_COUNT)
+    openskill, client = PlackettLuce(), Client(directory / "data")
+    passes = {
+        "trueskill": match_count * time_peer(sample, trueskill.Rating, trueskill.rate),
+        "openskill": match_count * time_peer(sample, openskill.rating, openskill.rate),
+        "skill filter": match_count * time_filter(client, log),
+    }
+    print(f"{match_count:,} simulated matches")
+    for name, seconds in passes.items():
+        print(f"one pass of {name}: {seconds:.1f} s")
+    speedup = passes["openskill"] / passes["skill filter"]
+    print(f"the filter is {speedup:.1f} times as fast as openskill")
+    for name, run in runs.items():
+        print(
+            f"{name}: {run.seconds:.1f} s ({run.cpu_seconds:.1f} s of CPU), "
+            f"{run.peak_gigabytes:.1f} GB, "
+            f"{run.seconds / passes['trueskill']:.2f} of the trueskill pass"
+        )
+    print_table(tabulate_steps(client), precision=2)
+
+
+def _move_to_past(log: pl.DataFrame) -> pl.DataFrame:
+    """Shift the log back, since results with a future date are rejected."""
+    return log.with_columns(pl.col("start_time").dt.offset_by("-3650d"))
+
+
+def main() -> None:
+    """Run the benchmark."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0, help="of the matches and the players")
+    parser.add_argument("--peer-match-count", type=int, default=30_000)
+    parser.add_argument("--work-dir", type=Path, help="keep the logs and the data directory here")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary_directory:
+        directory = arguments.work_dir or Path(temporary_directory)
+        run_benchmark(directory, arguments.scale, arguments.peer_match_count)
+
+
+if __name__ == "__main__":
+    main()
