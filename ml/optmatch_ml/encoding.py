@@ -1,6 +1,7 @@
 """Conversion of appearance frames to `Matches`."""
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, fields, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -86,6 +87,38 @@ class EncodedLog:
 
     matches: Matches
     index: pl.DataFrame
+
+
+def concatenate_logs(logs: list[EncodedLog]) -> EncodedLog:
+    """Join consecutive logs that one vocabulary encoded in that order."""
+    if len(logs) == 1:
+        return logs[0]
+    parts = [log.matches for log in logs]
+    arrays = {
+        each.name: np.concatenate([getattr(part, each.name) for part in parts])
+        for each in fields(Matches)
+        if isinstance(getattr(parts[0], each.name), np.ndarray)
+    }
+    arrays["team_offsets"] = compute_offsets(np.concatenate([part.team_size for part in parts]))
+    arrays["time_days"] = np.maximum.accumulate(arrays["time_days"])
+    arrays["period"] = assign_periods(arrays["time_days"])
+    stint_parts = [
+        astuple(replace(part.stints, match_index=part.stints.match_index + offset))
+        for part, offset in zip(parts, accumulate(map(len, parts), initial=0), strict=False)
+        if part.stints
+    ]
+    matches = Matches(
+        cardinalities=parts[-1].cardinalities,
+        context={
+            name: np.concatenate([part.context[name] for part in parts])
+            for name in parts[0].context
+        },
+        stints=Stints(*map(np.concatenate, zip(*stint_parts, strict=True)))
+        if stint_parts
+        else None,
+        **arrays,
+    )
+    return EncodedLog(matches, pl.concat(log.index for log in logs))
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import fsspec
@@ -33,9 +33,16 @@ class Manifest(StrictModel):
     state_time_days: float
 
 
+def open_filesystem(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """Return the filesystem of `uri` and its path there."""
+    # Other processes write the same directories, so a cached listing or size would be stale.
+    filesystem, path = fsspec.url_to_fs(uri, use_listings_cache=False)
+    return filesystem, path
+
+
 def write_file(uri: str, content: bytes) -> None:
     """Write `content` to `uri` atomically, creating its directory."""
-    filesystem, path = fsspec.url_to_fs(uri)
+    filesystem, path = open_filesystem(uri)
     if not isinstance(filesystem, LocalFileSystem):  # an object store's upload is atomic
         filesystem.pipe_file(path, content)
         return
@@ -47,7 +54,7 @@ def write_file(uri: str, content: bytes) -> None:
 
 def read_file(uri: str) -> bytes:
     """Return the content of `uri`."""
-    filesystem, path = fsspec.url_to_fs(uri)
+    filesystem, path = open_filesystem(uri)
     content: bytes = filesystem.cat_file(path)
     return content
 
@@ -66,7 +73,9 @@ def load_arrays(uri: str) -> Arrays:
 def save_matches(uri: str, matches: Matches) -> None:
     """Write `matches` as one safetensors file."""
     arrays: Arrays = {}
-    for name, value in asdict(matches).items():
+    for name in (each.name for each in fields(matches)):
+        value = getattr(matches, name)
+        value = asdict(value) if isinstance(value, Stints) else value
         if isinstance(value, dict):
             arrays |= {f"{name}.{key}": np.asarray(values) for key, values in value.items()}
         elif value is not None:

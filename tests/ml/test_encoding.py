@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from optmatch_ml import encoding
-from optmatch_ml.encoding import Vocabulary, assign_periods, detect_side_pairs
+from optmatch_ml.encoding import Vocabulary, assign_periods, concatenate_logs, detect_side_pairs
 from optmatch_ml.matches import MISSING
+from optmatch_ml.reproduction.adsyn_paper_simulation import simulate_season
 from optmatch_ml.simulation.game import GameRules, SimulatedGame
 
 
@@ -57,3 +60,16 @@ def test_periods_never_span_days_or_split_a_timestamp(tenths):
 
 def test_a_crowded_day_is_split_into_blocks():
     assert np.bincount(assign_periods(np.linspace(0, 0.9, 2_000))).tolist() == [500] * 4
+
+
+def test_encoding_in_chunks_equals_encoding_at_once():
+    appearances, stints = simulate_season(0)
+    index = appearances.select("start_time", "match_id").unique().sort("start_time", "match_id")
+    vocabulary = Vocabulary.build(appearances)
+    chunks = [
+        vocabulary.encode_log(appearances.join(chunk, on="match_id", how="semi"), stints)
+        for chunk in index.iter_slices(len(index) // 3)
+    ]
+    joined, expected = concatenate_logs(chunks), vocabulary.encode_log(appearances, stints)
+    assert joined.index.equals(expected.index)
+    np.testing.assert_equal(asdict(joined.matches), asdict(expected.matches))

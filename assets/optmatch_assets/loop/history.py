@@ -5,30 +5,37 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from optmatch_assets.game import Game
-from optmatch_ml.encoding import EncodedLog, Vocabulary
+from optmatch_ml.encoding import EncodedLog, Vocabulary, concatenate_logs
 from optmatch_ml.evaluation.predictions import PREDICTION_SCHEMA
+from optmatch_warehouse.selection import Selection
+
+CHUNK_MATCH_COUNT = 500_000
+"""Bounds the rows that are in memory as text at one time."""
 
 
 def read_matches(game: Game, index: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the appearances and stints of a non-empty, contiguous part of the match index."""
-    last = index.row(-1, named=True)
-    frames = []
-    for table in ("appearances", "stints"):
-        frame = game.warehouse.read_table(table, start_after=_precede_index(index))
-        # Only a match at the first or last time can be inside the time range but outside `index`.
-        is_boundary = pl.col("start_time").is_in([index["start_time"][0], last["start_time"]])
-        is_listed = pl.col("match_id").is_in(index.filter(is_boundary)["match_id"].implode())
-        frames.append(
-            frame.filter(pl.col("start_time") <= last["start_time"], ~is_boundary | is_listed)
-        )
-    return frames[0], frames[1]
+    first_time, last_time = index["start_time"][0], index["start_time"][-1]
+    # Only a match at the first or last time can be inside the time range but outside `index`.
+    is_boundary = pl.col("start_time").is_in([first_time, last_time])
+    is_listed = pl.col("match_id").is_in(index.filter(is_boundary)["match_id"].implode())
+    appearances, stints = (
+        game.warehouse.read_table(
+            table, Selection(last=last_time.date()), start_after=_precede_index(index)
+        ).filter(pl.col("start_time") <= last_time, ~is_boundary | is_listed)
+        for table in ("appearances", "stints")
+    )
+    return appearances, stints
 
 
 def encode_matches(game: Game, index: pl.DataFrame, vocabulary: Vocabulary) -> EncodedLog:
     """Encode part of the match index, adding its new ids to `vocabulary`."""
-    appearances, stints = read_matches(game, index)
-    vocabulary.extend(appearances)
-    return vocabulary.encode_log(appearances, stints)
+    logs = []
+    for chunk in index.iter_slices(CHUNK_MATCH_COUNT):
+        appearances, stints = read_matches(game, chunk)
+        vocabulary.extend(appearances)
+        logs.append(vocabulary.encode_log(appearances, stints))
+    return concatenate_logs(logs)
 
 
 def read_predictions(game: Game, index: pl.DataFrame, last_iteration: int) -> pl.DataFrame:
