@@ -12,8 +12,6 @@ from optmatch.cli.output import print_message, print_table
 from optmatch_warehouse.errors import OptMatchError
 
 if TYPE_CHECKING:
-    from optmatch.client import Client
-    from optmatch_ml.planner.planning import Planner
     from optmatch_ml.simulation.experiment import ExperimentResult
 
 TOKEN_VARIABLE = "OPTMATCH_TOKEN"
@@ -30,7 +28,7 @@ def plan_queue(
     from optmatch_ml.planner.messages import parse_queue
 
     queue = parse_queue(file.read())
-    plan = _load_planner(create_client(data_dir, game, config)).plan_matches(queue)
+    plan = create_client(data_dir, game, config).load_planner().plan_matches(queue)
     print(plan.model_dump_json(indent=2, ensure_ascii=True))
 
 
@@ -58,7 +56,7 @@ def serve_champion(
     token = os.environ.get(TOKEN_VARIABLE)
     address = server.validate_address(host, token)
     client = create_client(data_dir, game, config)
-    reloader = PlannerReloader(client.get_champion_version, partial(_load_planner, client))
+    reloader = PlannerReloader(client.get_champion_version, client.load_planner)
     app = build_app(
         reloader, partial(read_fixtures, settings=client.config), ServiceLimits(), token
     )
@@ -99,13 +97,6 @@ def simulate_arms(
         _print_result(name, results[name])
     plot_results(results, output)
     print_message(f"Wrote the plots to {output}")
-
-
-def _load_planner(client: Client) -> Planner:
-    from optmatch_ml.planner.planning import Planner
-
-    aliases = {"player_id": client.config.aliases.players, "hero": client.config.aliases.heroes}
-    return Planner(client.load_champion(), client.config.queue, aliases)
 
 
 def _print_result(game_name: str, result: ExperimentResult) -> None:

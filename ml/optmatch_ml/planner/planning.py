@@ -81,16 +81,6 @@ class Planner:
         return settings.model_copy(update=PAPER_RULES) if settings.strategy == "paper" else settings
 
 
-def plan_matches(
-    champion: Champion,
-    queue: Queue | Mapping[str, Any] | bytes,
-    settings: QueueSettings,
-    player_utility: PlayerUtility | None = None,
-) -> Plan:
-    """Plan one queue. To plan many, keep a `Planner`, which rates the game's players once."""
-    return Planner(champion, settings).plan_matches(queue, player_utility)
-
-
 def _describe_matches(pool: Pool, units: Units, quotas: dict[str, int]) -> list[PlannedMatch]:
     tickets = pool.player_ticket[units.rosters]
     regions = pool.regions.latency_ms[tickets].max(axis=1).argmin(axis=1)

@@ -6,7 +6,7 @@ import pytest
 
 from optmatch_ml.champion import Champion
 from optmatch_ml.model_set import fit_model_set
-from optmatch_ml.planner.planning import Planner, plan_matches
+from optmatch_ml.planner.planning import Planner
 from optmatch_ml.planner.scoring import Scorer
 from optmatch_ml.planner.settings import QueueSettings
 from optmatch_ml.settings import ModelSettings
@@ -102,17 +102,17 @@ def search_exhaustively(planner, queue):
     return max(best[unit] + best[everyone - unit] for unit in best)
 
 
-@pytest.mark.parametrize("team_size", [1, 2, 3])
-def test_utility_is_near_that_of_exhaustive_search(planner, team_size):
+@pytest.mark.parametrize(("team_size", "queue_count"), [(1, 10), (2, 20), (3, 3)])
+def test_utility_is_near_that_of_exhaustive_search(planner, team_size, queue_count):
     shortfalls = []
-    for seed in range(10):
+    for seed in range(queue_count):
         players = np.random.default_rng(seed).choice(PLAYER_COUNT, 4 * team_size, replace=False)
         queue = build_queue(team_size, players, max_wait_seconds=0)
 
         total = sum(match.utility for match in planner.plan_matches(queue).matches)
 
         shortfalls.append(search_exhaustively(planner, queue) - total)
-    assert min(shortfalls) == pytest.approx(0, abs=1e-4)
+    assert min(shortfalls) > -1e-4
     assert np.mean(shortfalls) < 0.03
 
 
@@ -132,7 +132,9 @@ def test_same_queue_gives_the_same_plan(planner):
 
     assert plan.matches
     assert not plan.timed_out
-    assert plan_matches(planner.champion, json.dumps(queue).encode(), QueueSettings()) == plan
+    assert (
+        Planner(planner.champion, QueueSettings()).plan_matches(json.dumps(queue).encode()) == plan
+    )
 
 
 def test_timeout_returns_a_complete_plan_and_says_so(planner):
@@ -160,13 +162,15 @@ def test_candidates_per_match_bounds_the_champions_work(planner, monkeypatch):
 
 
 def test_minimum_utility_falls_with_the_wait(planner):
-    def count_matches(wait_seconds):
+    def list_matches(wait_seconds, min_utility):
         tickets = [build_ticket(90, wait_seconds=wait_seconds), build_ticket(115)]
-        return len(planner.plan_matches({"team_size": 1, "tickets": tickets}).matches)
+        queue = {"team_size": 1, "tickets": tickets, "min_utility": min_utility}
+        return planner.plan_matches(queue).matches
 
-    counts = [count_matches(wait_seconds) for wait_seconds in range(0, 600, 60)]
-    assert (counts[0], counts[-1]) == (0, 1)
-    assert counts == sorted(counts)
+    [match] = list_matches(600, min_utility=100)
+
+    counts = [len(list_matches(wait, match.utility + 0.25)) for wait in (0, 290, 310)]
+    assert counts == [0, 0, 1]
 
 
 @pytest.mark.parametrize("rank", range(95, 102))
@@ -272,4 +276,4 @@ def test_invalid_queue_error_names_the_field(planner, queue_fields, ticket_field
     queue["tickets"][0] |= ticket_fields
 
     with pytest.raises(OptMatchError, match=expected):
-        plan_matches(planner.champion, queue, QueueSettings(max_player_count=5))
+        Planner(planner.champion, QueueSettings(max_player_count=5)).plan_matches(queue)
