@@ -33,7 +33,8 @@ def compute_offsets(lengths: Array) -> Array:
 def expand_ranges(starts: Array, lengths: Array) -> Array:
     """Return the concatenation of `range(start, start + length)` for each pair."""
     offsets = compute_offsets(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    indices: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return indices
 
 
 def compute_sigmoid(logit: Array) -> Array:

@@ -42,7 +42,7 @@ def detect_side_pairs(appearances: pl.DataFrame) -> tuple[tuple[str, str], ...]:
         .agg(pl.col("count").sum())
         .iter_rows()
     )
-    minimum_count = max(10, 0.02 * pairs["count"].sum())
+    minimum_count = max(10, 0.02 * int(pairs["count"].sum()))
     return tuple(
         (first, second)
         for first, second, count, win_rate in pairs.sort("first", "second").iter_rows()
@@ -72,13 +72,14 @@ def assign_periods(time_days: Array) -> Array:
     is_crowded = np.repeat(counts > 2 * BLOCK_MATCH_COUNT, counts)
     is_start = np.diff(np.where(is_crowded, rank // BLOCK_MATCH_COUNT, 0), prepend=0) != 0
     is_start[starts] = True
-    return np.cumsum(is_start) - 1
+    period: Array = np.cumsum(is_start) - 1
+    return period
 
 
 def convert_to_days(start_time: pl.Series) -> Array:
     """Return days since 1970-01-01 on the wall clock of the series' own time zone."""
     local_time = start_time.dt.replace_time_zone(None)
-    return local_time.dt.epoch("us").to_numpy() / MICROSECONDS_PER_DAY
+    return np.asarray(local_time.dt.epoch("us").to_numpy() / MICROSECONDS_PER_DAY)
 
 
 @dataclass(frozen=True)

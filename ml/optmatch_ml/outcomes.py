@@ -49,7 +49,7 @@ def fit_outcome_head(signals: Arrays, matches: Matches, weight: Array) -> Arrays
         means = np.bincount(mode, weights * values, mode_count + 1) / np.maximum(totals, 1e-9)
         return np.append(np.where(totals > 0, means, pooled)[:-1], pooled)
 
-    head = {}
+    head: Arrays = {}
     is_draw = matches.result == 0.5
     if is_draw.any():
         features = np.column_stack([np.eye(mode_count + 1)[mode], np.ones(len(mode)), logit**2])

@@ -3,16 +3,12 @@
 import hashlib
 import json
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import dagster as dg
 
 from optmatch_assets.definitions.steps import GameScope
 from optmatch_assets.source_files import list_changed_files, select_settled_files
-from optmatch_pipelines.jobs import build_range_tags
-
-if TYPE_CHECKING:
-    from optmatch_pipelines.jobs import AssetJob
+from optmatch_pipelines.jobs import AssetJob, build_range_tags
 
 SENSOR_INTERVAL_SECONDS = 30
 

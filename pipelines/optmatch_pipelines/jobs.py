@@ -1,6 +1,6 @@
 """The two jobs of a game, and the range of months that a run covers."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import dagster as dg
 
@@ -8,13 +8,10 @@ from optmatch_assets.definitions.steps import GAME_TAG, GameScope
 from optmatch_assets.definitions.warehouse_assets import TABLE_DESCRIPTIONS, build_partitions
 from optmatch_assets.game import Game
 
-if TYPE_CHECKING:
-    from dagster._core.definitions.unresolved_asset_job_definition import (  # not exported
-        UnresolvedAssetJobDefinition as AssetJob,
-    )
-
 RANGE_START_TAG = "dagster/asset_partition_range_start"
 RANGE_END_TAG = "dagster/asset_partition_range_end"
+
+type AssetJob = Any  # Dagster does not export the class that `define_asset_job` returns
 
 
 def get_loop_job_name(scope: GameScope) -> str:

@@ -57,8 +57,8 @@ def evaluate_iteration(game: Game, plan: IterationPlan) -> IterationRecord:
     recent_index = index.tail(max(2 * MAX_WINDOW_SIZE, settings.window_match_count))
     earlier = read_predictions(game, recent_index, plan.iteration - 1 if previous else 0)
 
-    incumbent = previous and _update_incumbent(game, index, previous)
-    refit = plan.refit and _update_refit(game, index, plan.refit, plan.component_names)
+    incumbent = _update_incumbent(game, index, previous) if previous else None
+    refit = _update_refit(game, index, plan.refit, plan.component_names) if plan.refit else None
     model_name = settings.initial_champion
     if previous and (refit is None or previous.model_name in refit.models.model_names):
         model_name = previous.model_name

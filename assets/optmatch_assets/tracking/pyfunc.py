@@ -53,7 +53,7 @@ def save_pyfunc_model(files_directory: Path, config: GameConfig, model_directory
         str(model_directory),
         python_model=str(Path(__file__).with_name("pyfunc_code.py")),
         artifacts={"files": str(files_directory)},
-        signature=ModelSignature(Schema(inputs), Schema(outputs)),
+        signature=ModelSignature(Schema([*inputs]), Schema([*outputs])),
         input_example=pd.DataFrame(example),
         conda_env={"name": "optmatch", "channels": ["conda-forge"], "dependencies": dependencies},
     )

@@ -33,7 +33,7 @@ class ParentRun(Record):
 
 def flatten_options(options: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return nested `options` with dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in options.items():
         is_table = isinstance(value, Mapping)
         flat |= flatten_options(value, f"{prefix}{key}.") if is_table else {prefix + key: value}

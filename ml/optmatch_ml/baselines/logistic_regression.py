@@ -64,4 +64,5 @@ class LogisticRegression(RatingBaseline):
         player, hero = encode_features(matches, self.layout.has_heroes).reshape(-1, 2).T
         weights = self.state["weights"]
         sums = sum_by_team(matches, weights, player) + sum_by_team(matches, weights, hero)
-        return np.subtract(sums[:, 0], sums[:, 1])
+        scores: Array = sums[:, 0] - sums[:, 1]
+        return scores

@@ -11,7 +11,8 @@ from optmatch_warehouse.schemas import StrictModel
 WINDOW_FRACTION = 0.1
 SMALL_LOG_WINDOW_FRACTION = 0.2
 SMALL_LOG_WINDOW_SIZE = 200
-MAX_WINDOW_SIZE = 5_000
+MAX_WINDOW_SIZE = 1_000
+"""The parameters are not fitted on the window, so a larger one costs accuracy."""
 
 
 class HistoryMark(StrictModel):

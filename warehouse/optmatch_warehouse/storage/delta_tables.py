@@ -88,14 +88,14 @@ class PartitionedTable:
                 )
                 return 0
             if replaced == "all":
-                table.create_write_transaction(files, "overwrite", delta_schema, [column])
+                table.create_write_transaction([*files], "overwrite", delta_schema, [column])
             else:
                 names = {field.name for field in table.schema().fields}
                 if new_fields := [f for f in delta_schema.fields if f.name not in names]:
                     table.alter.add_columns(new_fields)
                 values = [str(partition) for partition in replaced]
                 table.create_write_transaction(
-                    files,
+                    [*files],
                     "overwrite" if values else "append",
                     table.schema(),
                     [column],

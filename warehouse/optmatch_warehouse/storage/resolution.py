@@ -2,6 +2,7 @@
 
 from itertools import groupby
 from operator import itemgetter
+from typing import cast
 
 import polars as pl
 
@@ -124,7 +125,8 @@ def _resolve_by_content(ledger: Ledger, versions: pl.DataFrame) -> pl.DataFrame:
 
 def _group_commands(versions: pl.DataFrame, contents: list[Content | None]) -> list[list[Command]]:
     keys = versions.select("match_id", "sequence", "on_conflict").iter_rows()
-    entries = [(*key, content) for key, content in zip(keys, contents, strict=True)]
+    valid_contents = cast("list[Content]", contents)
+    entries = [(*key, content) for key, content in zip(keys, valid_contents, strict=True)]
     return [
         [
             (policy, [entry[-1] for entry in command])

@@ -1,5 +1,6 @@
 """The rows of unions of versions, for comparing versions and for reading merged matches."""
 
+from collections.abc import Sequence
 from datetime import date
 
 import polars as pl
@@ -13,7 +14,7 @@ _UNION_ID = "_union_id"
 
 
 def describe_unions(
-    unions: list[tuple[int, ...]], rows: pl.DataFrame, stints: pl.DataFrame, max_side_size: int
+    unions: Sequence[tuple[int, ...]], rows: pl.DataFrame, stints: pl.DataFrame, max_side_size: int
 ) -> list[Content | None]:
     """Return the content of each union of version ids, or None where it is not a valid match."""
     parts = pl.DataFrame({VERSION_ID: unions}, {VERSION_ID: pl.List(pl.Int64)})
