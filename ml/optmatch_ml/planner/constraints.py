@@ -29,6 +29,7 @@ class Regions:
 
     names: list[str | None]
     latency_ms: Array  # (ticket, region), infinite where the ticket may not play
+    has_latencies: Array  # (ticket,)
 
     @cached_property
     def is_allowed(self) -> Array:
@@ -77,7 +78,7 @@ def build_regions(tickets: list[Ticket], wait_fraction: Array, rules: QueueRules
     """Return the regions within each ticket's latency limit. Raises `OptMatchError`."""
     names = sorted({name for ticket in tickets for name in ticket.latencies_ms or ()})
     if not names:
-        return Regions([None], np.zeros((len(tickets), 1)))
+        return Regions([None], np.zeros((len(tickets), 1)), np.zeros(len(tickets), bool))
     if len(names) > MAX_REGION_COUNT:
         raise OptMatchError(
             f"latencies_ms must name at most {MAX_REGION_COUNT} regions, got {len(names)}"
@@ -91,7 +92,9 @@ def build_regions(tickets: list[Ticket], wait_fraction: Array, rules: QueueRules
         ]
     )
     limit_ms = rules.max_latency_ms + rules.latency_relaxation_ms * np.minimum(wait_fraction, 1)
-    return Regions([*names], np.where(latency_ms <= limit_ms[:, None], latency_ms, np.inf))
+    latency_ms[latency_ms > limit_ms[:, None]] = np.inf
+    has_latencies = np.array([bool(ticket.latencies_ms) for ticket in tickets])
+    return Regions([*names], latency_ms, has_latencies)
 
 
 def list_conflicts(tickets: list[Ticket]) -> Array:

@@ -83,24 +83,22 @@ class Planner:
 
 def _describe_matches(pool: Pool, units: Units, quotas: dict[str, int]) -> list[PlannedMatch]:
     tickets = pool.player_ticket[units.rosters]
+    ticket_ids = np.array([ticket.ticket_id for ticket in pool.tickets], object)[tickets].tolist()
+    teams = pool.player_ids[units.rosters].reshape(-1, 2, pool.team_size).tolist()
+    roles = _assign_roles(pool, units.rosters, quotas)
     regions = pool.regions.latency_ms[tickets].max(axis=1).argmin(axis=1)
-    all_teams = pool.player_ids[units.rosters].reshape(-1, 2, pool.team_size).tolist()
-    all_roles = _assign_roles(pool, units.rosters, quotas)
-    matches = []
-    for index, indices in enumerate(tickets.tolist()):
-        members = [pool.tickets[ticket] for ticket in dict.fromkeys(indices)]
-        has_latencies = any(ticket.latencies_ms for ticket in members)
-        matches.append(
-            PlannedMatch(
-                teams=all_teams[index],
-                win_probability=float(units.win_probability[index]),
-                utility=float(units.utility[index]),
-                ticket_ids=[ticket.ticket_id for ticket in members],
-                region=pool.regions.names[regions[index]] if has_latencies else None,
-                roles=all_roles[index],
-            )
+    has_region = pool.regions.has_latencies[tickets].any(axis=1)
+    return [
+        PlannedMatch(
+            teams=teams[index],
+            win_probability=float(units.win_probability[index]),
+            utility=float(units.utility[index]),
+            ticket_ids=list(dict.fromkeys(ticket_ids[index])),
+            region=pool.regions.names[regions[index]] if has_region[index] else None,
+            roles=roles[index],
         )
-    return matches
+        for index in range(len(teams))
+    ]
 
 
 def _assign_roles(pool: Pool, rosters: Array, quotas: dict[str, int]) -> list[dict[str, str]]:

@@ -54,6 +54,7 @@ class Scorer:
         activity = np.cumsum(self.ratings.match_count[order], dtype=np.float64)
         self._skill_steps = np.diff(self.own_skill[order])
         self._skill_quantiles = activity[:-1] / max(activity[-1], 1.0)
+        self._skill_ranges: dict[int, float] = {}
 
     def encode_ids(self, name: str, values: Sequence[str | None]) -> Array:
         """Return the code of each value: `MISSING` for None, the last code for an unseen id."""
@@ -64,9 +65,11 @@ class Scorer:
 
     def compute_skill_range(self, player_count: int) -> float:
         """Return the expected skill range of that many random players, weighted by activity."""
-        quantiles = self._skill_quantiles
-        is_inside = 1 - quantiles**player_count - (1 - quantiles) ** player_count
-        return max(float(np.sum(self._skill_steps * is_inside)), MIN_SKILL_RANGE)
+        if player_count not in self._skill_ranges:
+            quantiles = self._skill_quantiles
+            is_inside = 1 - quantiles**player_count - (1 - quantiles) ** player_count
+            self._skill_ranges[player_count] = float(np.sum(self._skill_steps * is_inside))
+        return max(self._skill_ranges[player_count], MIN_SKILL_RANGE)
 
     def predict_rosters(self, entrants: Entrants, rosters: Array) -> tuple[Array, Array]:
         """Return the first team's win and loss probabilities for (match, 2 * team size) rosters."""
