@@ -15,9 +15,10 @@ from pydantic import BaseModel
 from optmatch_assets.config import GameConfig, load_config
 from optmatch_assets.tracking.registry import ModelRegistry
 from optmatch_assets.tracking.store import TrackingStore
-from optmatch_ml.persistence import read_file, write_file
+from optmatch_ml.persistence import open_filesystem, read_file, write_file
 from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.readers.sources import DATA_DIRECTORY_MARKER
+from optmatch_warehouse.storage.object_store import translate_errors
 from optmatch_warehouse.warehouse import Warehouse
 
 GAME_NAME_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -31,11 +32,18 @@ def resolve_data_directory(data_dir: str | Path | None) -> Path:
     return Path(directory).expanduser().resolve()
 
 
+def resolve_storage_uri(data_directory: Path) -> str:
+    """Return `OPTMATCH_STORAGE_URI`, else `data_directory`."""
+    return (os.environ.get("OPTMATCH_STORAGE_URI") or str(data_directory)).rstrip("/")
+
+
 def list_games(data_directory: Path) -> list[str]:
-    """Return the games that have a configuration file or stored data in `data_directory`."""
-    configured = {path.stem for path in data_directory.glob("games/*.toml")}
-    stored = {path.name for path in data_directory.glob("warehouse/*")}
-    return sorted(filter(GAME_NAME_PATTERN.fullmatch, configured | stored))
+    """Return the games that have a configuration file in `data_directory`, or stored data."""
+    names = {path.stem for path in data_directory.glob("games/*.toml")}
+    filesystem, root = open_filesystem(f"{resolve_storage_uri(data_directory)}/warehouse")
+    with translate_errors(root), suppress(FileNotFoundError):
+        names.update(Path(path).name for path in filesystem.ls(root, detail=False))
+    return sorted(filter(GAME_NAME_PATTERN.fullmatch, names))
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ class Game:
     @cached_property
     def storage_uri(self) -> str:
         """The root of the tables, batches and intermediate files."""
-        return (os.environ.get("OPTMATCH_STORAGE_URI") or str(self.data_directory)).rstrip("/")
+        return resolve_storage_uri(self.data_directory)
 
     @property
     def warehouse_uri(self) -> str:
@@ -116,8 +124,9 @@ class Game:
 
     def read_state[State: BaseModel](self, state_class: type[State]) -> State | None:
         """Return the game's stored instance of `state_class`, if there is one."""
-        with suppress(FileNotFoundError):
-            return state_class.model_validate_json(read_file(self._get_state_uri(state_class)))
+        uri = self._get_state_uri(state_class)
+        with translate_errors(uri), suppress(FileNotFoundError):
+            return state_class.model_validate_json(read_file(uri))
         return None
 
     def write_state(self, state: BaseModel) -> None:

@@ -1,10 +1,15 @@
 """The Dagster instance: the user's own, or one in the data directory."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock
+from sqlalchemy.exc import OperationalError
+
+from optmatch_warehouse.errors import OptMatchError
 
 DEFAULT_INSTANCE_CONFIG = """\
 telemetry:
@@ -32,6 +37,17 @@ def prepare_dagster_home(data_directory: Path) -> Path:
     return home
 
 
-def open_instance(data_directory: Path) -> dg.DagsterInstance:
-    """Return the instance that records the runs of this data directory."""
-    return dg.DagsterInstance.from_config(str(prepare_dagster_home(data_directory)))
+@contextmanager
+def open_instance(data_directory: Path) -> Iterator[dg.DagsterInstance]:
+    """Yield the instance that records the runs of this data directory."""
+    try:
+        with dg.DagsterInstance.from_config(str(prepare_dagster_home(data_directory))) as instance:
+            yield instance
+    except Exception as error:
+        # dagster-postgres wraps the error of its last connection attempt.
+        if not isinstance(database_error := error.__cause__, OperationalError):
+            raise
+        cause = str(database_error.orig).partition("\n")[0]
+        raise OptMatchError(
+            f"cannot connect to Dagster's database; repeat the command when it is up: {cause}"
+        ) from error

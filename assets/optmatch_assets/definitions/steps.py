@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import dagster as dg
 import polars as pl
 
-from optmatch_assets.error_messages import describe_error
+from optmatch_assets.error_messages import describe_error, redact_error
 from optmatch_assets.game import Game
 from optmatch_assets.run_status import (
     RunStatus,
@@ -28,6 +28,9 @@ PERMANENT_ERROR_NUMBERS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES
 TRANSIENT_ERROR_NAMES = {"CommitFailedError", "OperationalError", "BotoCoreError", "HTTPError"}
 
 logger = logging.getLogger(__name__)
+
+# By Dagster run. The stored status is no substitute: the storage may be the cause of the failure.
+_failures: dict[str, RunStatus] = {}
 
 type StepContext = dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 
@@ -45,14 +48,32 @@ class GameResource(dg.ConfigurableResource[Game]):
         game = Game(Path(self.data_dir), self.game, config_path)
         with game.hold_lock():
             previous = game.read_state(RunStatus)
-            if previous and previous.state == "running" and context.instance:
+            run_id = context.run.run_id if context.run else ""
+            if previous and (previous.dagster_run_id, previous.state) == (run_id, "failed"):
+                _failures[run_id] = previous  # an executor may give each step its own process
+            elif previous and previous.state != "succeeded" and context.instance:
                 # The lock was free, so the process of that run no longer exists.
                 run = context.instance.get_run_by_id(previous.dagster_run_id)
                 if run and not run.is_finished:
                     context.instance.report_run_failed(run, "The run's process was terminated.")
             yield game
-            if (status := game.read_state(RunStatus)) and status.state == "running":
+            if failure := _failures.pop(run_id, None):
+                with suppress(Exception):
+                    record_status(game, failure)
+            elif (status := game.read_state(RunStatus)) and status.state == "running":
+                # Dagster also ends a run between two steps if its database is down; this raises.
+                if context.instance:
+                    context.instance.has_run(status.dagster_run_id)
                 game.write_state(status.model_copy(update={"state": "succeeded"}))
+
+
+class AssetOptions(TypedDict):
+    """The arguments of `dg.asset` that all of a game's assets have."""
+
+    key: dg.AssetKey
+    deps: list[dg.AssetKey]
+    group_name: str
+    required_resource_keys: set[str]
 
 
 @dataclass(frozen=True)
@@ -75,8 +96,8 @@ class GameScope:
         """Return the asset key of a table or component."""
         return dg.AssetKey([self.game.name, name.replace("-", "_")])
 
-    def build_options(self, name: str, *dependencies: str) -> dict[str, Any]:
-        """Return the arguments of `dg.asset` that all of the game's assets have."""
+    def build_options(self, name: str, *dependencies: str) -> AssetOptions:
+        """Return the options of the asset `name`."""
         return {
             "key": self.build_key(name),
             "deps": [self.build_key(dependency) for dependency in dependencies],
@@ -90,14 +111,14 @@ class GameScope:
         game: Game = getattr(context.resources, self.resource_key)
         run_id, settings = context.run.run_id, game.config.schedule
         try:
-            previous = game.read_state(RunStatus)
-            if previous and (previous.dagster_run_id, previous.state) == (run_id, "failed"):
-                raise dg.Failure(f"The step {previous.step} failed earlier.", allow_retries=False)
+            if failure := _failures.get(run_id):
+                raise dg.Failure(f"The step {failure.step} failed earlier.", allow_retries=False)
             record_status(game, RunStatus(state="running", step=step, dagster_run_id=run_id))
             yield game
         except dg.Failure, GeneratorExit:
             raise
         except BaseException as error:
+            redact_error(error)
             if is_transient(error) and context.retry_number < settings.retry_count:
                 delay_seconds = settings.retry_delay_seconds * 2**context.retry_number
                 logger.warning(
@@ -131,6 +152,7 @@ def report_failure(game: Game, dagster_run_id: str, step: str, message: str) -> 
             status = status.model_copy(update={"mlflow_url": parent.url})
             game.tracking.client.set_tag(parent.run_id, "failure", f"{step}: {message}"[:5_000])
             fail_open_runs(game)
+    _failures[dagster_run_id] = status
     with suppress(Exception):
         record_status(game, status)
     notify_failure(game, status)

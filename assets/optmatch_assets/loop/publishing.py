@@ -5,19 +5,18 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-import fsspec
-
 from optmatch_assets.game import Game
 from optmatch_assets.loop.evaluation import get_result_uri
 from optmatch_assets.loop.records import IterationRecord
 from optmatch_assets.tracking.pyfunc import build_model_card, save_pyfunc_model
+from optmatch_ml.persistence import open_filesystem
 
 
 def register_result(game: Game, record: IterationRecord, run_id: str) -> int:
     """Register the iteration's result as a new version, and return its number."""
     with tempfile.TemporaryDirectory() as directory:
         files_directory, model_directory = Path(directory, "files"), Path(directory, "model")
-        filesystem, path = fsspec.url_to_fs(get_result_uri(game))
+        filesystem, path = open_filesystem(get_result_uri(game))
         files_directory.mkdir()
         for file_path in filesystem.ls(path, detail=False):
             filesystem.get_file(file_path, str(files_directory / Path(file_path).name))
@@ -41,6 +40,6 @@ def apply_retention(game: Game) -> None:
 
 def clear_work_directory(game: Game) -> None:
     """Delete the intermediate files of the last iteration."""
-    filesystem, path = fsspec.url_to_fs(game.work_uri)
+    filesystem, path = open_filesystem(game.work_uri)
     with suppress(FileNotFoundError):
         filesystem.rm(path, recursive=True)

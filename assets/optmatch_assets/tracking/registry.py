@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from filelock import FileLock
+
 from optmatch_assets.loop.records import IterationRecord
 from optmatch_assets.tracking.store import TrackingStore
 from optmatch_warehouse.errors import OptMatchError
@@ -24,6 +26,7 @@ MODEL_PATH = "model"
 FILES_PATH = "artifacts/files"
 """The model set and its record, within the MLflow model."""
 RETENTION_SEARCH_COUNT = 100
+CACHED_VERSION_COUNT = 8
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,11 @@ class ModelRegistry:
     def get_champion(self) -> Version:
         """Return the version that has the `champion` alias. Raises `OptMatchError` if none has."""
         if (version := self.find_champion()) is None:
+            location = (
+                "MLFLOW_TRACKING_URI" if self.store.external_uri else self.store.data_directory
+            )
             raise OptMatchError(
-                f"the game {self.name!r} has no trained model in {self.store.data_directory}; "
+                f"the game {self.name!r} has no trained model in {location}; "
                 "train one with `optmatch run PATH`"
             )
         return version
@@ -81,7 +87,7 @@ class ModelRegistry:
             f"name = '{self.name}'", RETENTION_SEARCH_COUNT, ["version_number DESC"]
         )
         return [
-            Version(int(version.version), version.source, version.run_id)
+            Version(int(version.version), str(version.source), str(version.run_id))
             for version in versions
             if PRUNED_TAG not in version.tags
         ]
@@ -92,16 +98,9 @@ class ModelRegistry:
             return Path.from_uri(version.source) / FILES_PATH
         cache_directory = self._get_cache_directory(version)
         if not cache_directory.exists():
-            from mlflow.artifacts import download_artifacts
-
-            cache_directory.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cache_directory.parent) as directory:
-                uri = f"{version.source}/{FILES_PATH}"
-                downloaded = download_artifacts(
-                    uri, dst_path=directory, tracking_uri=self.store.uri
-                )
+            with FileLock(self.store.data_directory / "locks" / f".{self.name}.cache.lock"):
                 if not cache_directory.exists():  # another process may have finished first
-                    Path(downloaded).rename(cache_directory)
+                    self._download_files(version, cache_directory)
         return cache_directory
 
     def read_record(self, version: Version) -> IterationRecord:
@@ -127,6 +126,10 @@ class ModelRegistry:
     ) -> int:
         """Upload an MLflow model to its run, register it, and return its version number."""
         client = self.store.client
+        if registered := client.search_model_versions(
+            f"name = '{self.name}' AND run_id = '{run_id}'"
+        ):
+            return int(registered[0].version)  # by an earlier attempt of the same step
         client.log_artifacts(run_id, str(model_directory), MODEL_PATH)
         if self._find_model() is None:
             summary = f"Predicts the matches of {self.name}. The alias `champion` is in service."
@@ -186,7 +189,7 @@ class ModelRegistry:
     def get_version(self, number: int) -> Version:
         """Return the version `number`."""
         version = self.store.client.get_model_version(self.name, str(number))
-        return Version(number, version.source, version.run_id)
+        return Version(number, str(version.source), str(version.run_id))
 
     def _find_model(self) -> RegisteredModel | None:
         from mlflow.exceptions import MlflowException
@@ -197,6 +200,21 @@ class ModelRegistry:
             if error.error_code == "RESOURCE_DOES_NOT_EXIST":
                 return None
             raise
+
+    def _download_files(self, version: Version, cache_directory: Path) -> None:
+        from mlflow.artifacts import download_artifacts, list_artifacts
+
+        uri, root = f"{version.source}/{FILES_PATH}", cache_directory.parent
+        if not list_artifacts(uri, tracking_uri=self.store.uri):
+            raise FileNotFoundError(uri)
+        root.mkdir(parents=True, exist_ok=True)
+        # Retention runs only where the models are trained, not on a host that serves them.
+        cached = sorted(root.iterdir(), key=lambda path: path.stat().st_mtime, reverse=True)
+        for evicted in cached[CACHED_VERSION_COUNT - 1 :]:
+            shutil.rmtree(evicted, ignore_errors=True)
+        with tempfile.TemporaryDirectory(dir=root) as directory:
+            downloaded = download_artifacts(uri, dst_path=directory, tracking_uri=self.store.uri)
+            Path(downloaded).rename(cache_directory)
 
     def _get_cache_directory(self, version: Version) -> Path:
         digest = hashlib.sha256(version.source.encode()).hexdigest()[:16]

@@ -1,5 +1,6 @@
 """The MLflow store: the user's own, or SQLite in the data directory."""
 
+import logging
 import os
 import sqlite3
 from contextlib import closing
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from filelock import FileLock
+
+from optmatch_warehouse.errors import OptMatchError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -62,6 +65,10 @@ class TrackingStore:
         """The client; its first use creates the embedded store."""
         from mlflow import MlflowClient
 
+        if self.uri.startswith("postgresql"):
+            self._check_connection()
+            # It logs a traceback for each database error, and then raises that error too.
+            logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
         # Two processes that create one SQLite store at the same time both fail.
         with FileLock(self.data_directory / "locks" / ".mlflow.lock"):
             if self.external_uri is None:
@@ -89,14 +96,31 @@ class TrackingStore:
             self.client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
 
-    def build_run_url(self, experiment_id: str, run_id: str) -> str:
-        """Return the address of a run's page."""
+    def build_run_url(self, experiment_id: str, run_id: str, tab: str = "") -> str:
+        """Return the address of a run's page. `tab` is a path such as `/artifacts`."""
         base_url = DEFAULT_UI_URL
         if self.uri.startswith("http"):
             scheme, _, address = self.uri.partition("://")
             base_url = f"{scheme}://{address.rpartition('@')[2]}"  # without credentials
         base_url = os.environ.get("OPTMATCH_MLFLOW_URL", base_url).rstrip("/")
-        return f"{base_url}/#/experiments/{experiment_id}/runs/{run_id}"
+        # Without the parameter, MLflow opens its pages for language models, which hide the metrics.
+        route = f"experiments/{experiment_id}/runs/{run_id}{tab}?workflowType=machine_learning"
+        return f"{base_url}/#/{route}"
+
+    def _check_connection(self) -> None:
+        """Fail at once if the database is down. MLflow would retry for 100 s in each step."""
+        import sqlalchemy
+
+        try:
+            sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool).connect().close()
+        except ModuleNotFoundError as error:
+            raise OptMatchError(
+                f"MLFLOW_TRACKING_URI needs the driver {error.name}; install the package's "
+                "`cluster` extra, and use the scheme postgresql+psycopg2://"
+            ) from None
+        except sqlalchemy.exc.OperationalError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise OptMatchError(f"cannot connect to MLFLOW_TRACKING_URI: {cause}") from error
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self.database_path, timeout=SQLITE_TIMEOUT_SECONDS)
@@ -119,7 +143,8 @@ class TrackingStore:
         with closing(self._connect()) as connection, connection:
             default_location = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
             previous_root = connection.execute(default_location).fetchone()[0].removesuffix("/0")
-            if previous_root == self.artifact_root or not self.artifact_root.startswith("file:"):
+            is_local = all(root.startswith("file:") for root in (previous_root, self.artifact_root))
+            if previous_root == self.artifact_root or not is_local:
                 return
             for table, column in LOCATION_COLUMNS:
                 connection.execute(
