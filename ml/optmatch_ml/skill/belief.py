@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optmatch_ml.arrays import Array, Arrays, compile_kernel
+from optmatch_ml.arrays import Array, Arrays
+from optmatch_ml.skill.inlining import compile_helper
 from optmatch_ml.skill.rosters import UNKNOWN, Rosters
 
 PENDING_RANK = 48
 PRIORITY_MATCHES = 2000.0
-NO_SLOT = 0  # index 0 of the dense block is a covariate, so it is never a player's
+NO_SLOT = 0  # index 0 of the dense block is a covariate or unused, and never a player's
 
 # Columns of `Belief.players`; the last three are running means over the player's matches.
 MEAN, VARIANCE, LAST_TIME, COUNT, SLOT, PRIORITY, USUAL_HERO, OPPOSITION, TEAM_LEVEL = range(9)
@@ -38,6 +39,9 @@ class Dynamics(NamedTuple):
     opponent_attraction: float
     dispersion: float  # variance of a soft result, relative to that of a binary one
     covariate_drift: float
+    performance_precision: float  # of a player's own statistics as a measurement of their skill
+    performance_scale: float
+    performance_opposition: float  # how far those statistics are relative to the opponents
 
 
 class Priors(NamedTuple):
@@ -68,7 +72,7 @@ class Belief(NamedTuple):
 
 def create_belief(priors: Priors, slot_count: int) -> Arrays:
     """Return the arrays of `Belief` before any match."""
-    variance = np.append(priors.covariate_variance, np.zeros(slot_count))
+    variance = np.append(priors.covariate_variance, np.zeros(slot_count + 1))
     return {
         "players": np.zeros((1, TEAM_LEVEL + 1)),
         "effects": np.zeros((1, EFFECT_TIME + 1)),
@@ -81,11 +85,11 @@ def create_belief(priors: Priors, slot_count: int) -> Arrays:
     }
 
 
-@compile_kernel
+@compile_helper
 def compute_peer_weights(
     players: Array, rosters: Rosters, match: int, dynamics: Dynamics, weights: Array
 ) -> None:
-    """Write `weights[s, t]`: that of a known player of side `t` in a new one's prior on side `s`."""
+    """Write `weights[s, t]`: of a known player of side `t` in a new one's prior on side `s`."""
     for side in range(2):
         weights[side, side] = 0.0
         team = 2 * match + side
@@ -98,12 +102,12 @@ def compute_peer_weights(
         weights[side, 1 - side] = dynamics.opponent_weight * remainder / (counts[1 - side] + 0.5)
 
 
-@compile_kernel
+@compile_helper
 def assign_slots(belief: Belief, rosters: Rosters, match: int) -> None:
     """Move the players of `match` into the dense block, in place of the least active ones."""
     players, _, coefficients, covariance, pending, resident, priority, counters = belief
     first, last = rosters.team_offsets[2 * match], rosters.team_offsets[2 * match + 2]
-    clock = counters[MATCH_COUNT] / PRIORITY_MATCHES
+    clock = 1 + counters[MATCH_COUNT] / PRIORITY_MATCHES  # an empty slot has the priority 0
     for row in range(first, last):
         priority[int(players[rosters.player[row], SLOT])] = inf
     for row in range(first, last):
@@ -115,7 +119,7 @@ def assign_slots(belief: Belief, rosters: Rosters, match: int) -> None:
         if players[player, SLOT] != NO_SLOT:
             continue
         slot, lowest = NO_SLOT, inf
-        for candidate in range(len(coefficients), len(priority)):
+        for candidate in range(max(len(coefficients), 1), len(priority)):
             if priority[candidate] < lowest:
                 slot, lowest = candidate, priority[candidate]
         if slot != NO_SLOT:
@@ -128,9 +132,10 @@ def assign_slots(belief: Belief, rosters: Rosters, match: int) -> None:
             covariance[slot, slot] = players[player, VARIANCE]
     for row in range(first, last):
         priority[int(players[rosters.player[row], SLOT])] = players[rosters.player[row], PRIORITY]
+    priority[NO_SLOT] = 0.0
 
 
-@compile_kernel
+@compile_helper
 def advance_players(
     belief: Belief, rosters: Rosters, match: int, dynamics: Dynamics, peer_weights: Array
 ) -> None:
@@ -180,3 +185,23 @@ def advance_players(
         if rosters.player[row] != UNKNOWN:
             players[rosters.player[row], LAST_TIME] = time
             players[rosters.player[row], COUNT] += 1
+
+
+@compile_helper
+def observe_skill(belief: Belief, player: int, value: float, precision: float) -> None:
+    """Learn a measurement of one player's skill, with a gain of zero for every other player.
+
+    The covariance is exact for that gain (Joseph's form), at a cost linear in the block's size.
+    """
+    players, covariance, pending = belief.players, belief.covariance, belief.pending
+    retention = 1 / (1 + precision * max(players[player, VARIANCE], 0.0))
+    players[player, MEAN] += (1 - retention) * (value - players[player, MEAN])
+    players[player, VARIANCE] *= retention
+    slot = int(players[player, SLOT])
+    if slot != NO_SLOT:
+        for index in range(len(covariance)):
+            covariance[slot, index] *= retention
+            covariance[index, slot] *= retention
+        covariance[slot, slot] += (1 - retention) ** 2 / precision
+        for index in range(PENDING_RANK):
+            pending[index, slot] *= retention

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays, compile_kernel
+from optmatch_ml.skill.inlining import compile_helper
 from optmatch_ml.skill.interactions import (
     COUNTER,
     FACTOR_RANK,
@@ -18,7 +19,7 @@ from optmatch_ml.skill.rosters import UNKNOWN, Rosters
 PICK_SLOTS = 32
 PICK_RETENTION = 0.99  # per match of the player
 POPULARITY_MATCHES = (400.0, 3000.0)
-HERO_FEATURE_COUNT = 10
+HERO_FEATURE_COUNT = 11
 PAIR_FEATURE_COUNT = 4  # synergy, then counters: the low-rank term and the residual of each
 
 # Last axis of `Drafts.picks`.
@@ -46,8 +47,83 @@ def create_drafts(hero_count: int) -> Arrays:
     }
 
 
+@compile_helper
+def _average_picks(
+    drafts: Drafts, embeddings: Array, player: int, hero: int, expected: Array
+) -> int:
+    """Write the `expected` embedding of the player's pick; return the slot of `hero`, or -1."""
+    picks, hero_slot = drafts.picks, -1
+    normalizer = np.float32(1 / (drafts.habits[player, TOTAL_WEIGHT] + 1))
+    for axis in range(len(expected)):
+        expected[axis] = 0
+    for slot in range(picks.shape[1]):
+        picked = int(picks[player, slot, HERO])
+        if picked == UNKNOWN:
+            break
+        if picked == hero:
+            hero_slot = slot
+        if picked < len(embeddings):
+            share = picks[player, slot, WEIGHT] * normalizer
+            for axis in range(len(expected)):
+                expected[axis] += share * embeddings[picked, axis]
+    return hero_slot
+
+
 @compile_kernel
-def read_drafts(
+def read_pairs(
+    drafts: Drafts,
+    interactions: Interactions,
+    rosters: Rosters,
+    start: int,
+    stop: int,
+    covariates: Array,
+) -> None:
+    """Write the pair terms of the matches `start:stop` to the last columns of `covariates`.
+
+    A player who has not picked yet gets the expected embedding under their pick distribution.
+    """
+    embeddings, residuals = interactions.embeddings, interactions.residuals
+    offsets, width = rosters.team_offsets, embeddings.shape[1]
+    vector, totals = np.zeros(width, np.float32), np.zeros((2, width), np.float32)
+    products = np.zeros(width, np.float32)
+    for match in range(start, stop):
+        first, middle, last = offsets[2 * match], offsets[2 * match + 1], offsets[2 * match + 2]
+        synergy = synergy_residual = counter = counter_residual = 0.0
+        for axis in range(width):
+            totals[0, axis] = totals[1, axis] = products[axis] = 0
+        for row in range(first, last):
+            side, sign = int(row >= middle), np.float32(1 if row < middle else -1)
+            hero = rosters.hero[row] if rosters.hero[row] < len(embeddings) else UNKNOWN
+            if rosters.is_drafted[row]:
+                for axis in range(width):
+                    vector[axis] = embeddings[hero, axis]
+                for other in range(first, row):
+                    if rosters.hero[other] >= len(embeddings):
+                        continue
+                    if other < middle <= row:
+                        counter_residual += residuals[COUNTER, rosters.hero[other], hero]
+                    else:
+                        synergy_residual += sign * residuals[SYNERGY, rosters.hero[other], hero]
+            else:
+                _average_picks(drafts, embeddings, rosters.player[row], hero, vector)
+            for axis in range(width):
+                products[axis] += sign * vector[axis] * totals[side, axis]
+                totals[side, axis] += vector[axis]
+        for axis in range(width):
+            vector[axis] = 0
+        for axis in range(FACTOR_RANK):
+            total = totals[0, axis]
+            for other in range(width):
+                vector[other] += total * interactions.counter[axis, other]
+        for axis in range(FACTOR_RANK):
+            synergy += interactions.synergy[axis] * products[axis]
+            counter += vector[axis] * totals[1, axis]
+        covariates[match, -4], covariates[match, -3] = synergy, synergy_residual
+        covariates[match, -2], covariates[match, -1] = counter, counter_residual
+
+
+@compile_kernel
+def read_picks(
     drafts: Drafts,
     interactions: Interactions,
     rosters: Rosters,
@@ -56,92 +132,53 @@ def read_drafts(
     covariates: Array,
     hero_features: Array,
 ) -> None:
-    """Write `hero_features` (row, feature) and the last columns of `covariates`.
+    """Write `hero_features` (row, feature), and the covariates that precede the pair terms.
 
-    A player who has not picked yet gets the expected values under their pick distribution.
+    Those are side differences of each feature and of its mean over the player's past picks, which
+    also stands in for a pick that is not made yet.
     """
     picks, habits, heroes = drafts
-    factors, roles, residuals = interactions.factors, interactions.roles, interactions.residuals
-    offsets = rosters.team_offsets
-    pair_start = covariates.shape[1] - PAIR_FEATURE_COUNT
-    hero_start = pair_start - HERO_FEATURE_COUNT
-    vector, role = np.zeros(FACTOR_RANK, np.float32), np.zeros(ROLE_RANK, np.float32)
-    totals = np.zeros((2, FACTOR_RANK), np.float32)
-    for match in range(start, stop):
-        first, middle, last = offsets[2 * match], offsets[2 * match + 1], offsets[2 * match + 2]
-        synergy = synergy_residual = counter = counter_residual = 0.0
-        for axis in range(FACTOR_RANK):
-            totals[0, axis] = totals[1, axis] = 0
+    embeddings, offsets = interactions.embeddings, rosters.team_offsets
+    first_column = covariates.shape[1] - PAIR_FEATURE_COUNT - 2 * HERO_FEATURE_COUNT
+    expected = np.zeros(embeddings.shape[1], np.float32)
+    for team in range(2 * start, 2 * stop):
+        first, last = offsets[team], offsets[team + 1]
         for row in range(first, last):
-            player, hero, side = rosters.player[row], rosters.hero[row], int(row >= middle)
-            count = habits[player, MATCH_COUNT] if player != UNKNOWN else np.float32(0)
-            normalizer = 1 / (habits[player, TOTAL_WEIGHT] + np.float32(1))
+            player, hero = rosters.player[row], rosters.hero[row]
+            count = habits[player, MATCH_COUNT]
             if rosters.is_drafted[row]:
-                paired = hero if hero < len(factors) else UNKNOWN
-                for axis in range(FACTOR_RANK):
-                    vector[axis] = factors[paired, axis]
-                for axis in range(ROLE_RANK):
-                    role[axis] = 0
-                for slot in range(picks.shape[1]):
-                    picked = int(picks[player, slot, HERO])
-                    if picked == UNKNOWN:
-                        break
-                    share = picks[player, slot, WEIGHT] * normalizer
-                    if picked < len(roles):
-                        for axis in range(ROLE_RANK):
-                            role[axis] += share * roles[picked, axis]
-                    if picked == hero:
-                        gap = count - picks[player, slot, LAST_PICK]
-                        hero_features[row, 0] = 2
-                        hero_features[row, 1] = log(1 + picks[player, slot, PICK_COUNT])
-                        hero_features[row, 2] = 6 * share
-                        hero_features[row, 3] = 2 / (1 + gap / 8)
-                for axis in range(ROLE_RANK):
-                    hero_features[row, 4] += 0.3 * role[axis] * roles[paired, axis]
-                    hero_features[row, 5] += 0.3 * role[axis] ** 2
-                hero_features[row, 6] = heroes[hero, POPULARITY]
-                hero_features[row, 7] = heroes[hero, POPULARITY + 1]
-                hero_features[row, 8] = heroes[hero, POPULARITY] / (1 + count / 3)
-                hero_features[row, 9] = 4 * heroes[hero, EXPERIENCE] / (1 + count / 3)
-                for other in range(first, row):
-                    if rosters.hero[other] < len(factors):
-                        if other < middle <= row:
-                            counter_residual += residuals[COUNTER, rosters.hero[other], paired]
-                        else:
-                            effect = residuals[SYNERGY, rosters.hero[other], paired]
-                            synergy_residual += (1 - 2 * side) * effect
+                slot = _average_picks(drafts, embeddings, player, hero, expected)
+                if slot >= 0:  # the player's experience on this hero
+                    share = picks[player, slot, WEIGHT] / (habits[player, TOTAL_WEIGHT] + 1)
+                    hero_features[row, 0] = 2
+                    hero_features[row, 1] = log(1 + picks[player, slot, PICK_COUNT])
+                    hero_features[row, 2] = 6 * share
+                    hero_features[row, 3] = 16 / (8 + count - picks[player, slot, LAST_PICK])
+                paired = hero if hero < len(embeddings) else UNKNOWN
+                affinity = specialization = lift = 0.0
+                for axis in range(FACTOR_RANK, FACTOR_RANK + ROLE_RANK):
+                    affinity += expected[axis] * embeddings[paired, axis]
+                    specialization += expected[axis] ** 2
+                for other in range(first, last):
+                    if rosters.hero[other] < len(embeddings):
+                        lift += interactions.lift[paired, rosters.hero[other]]
+                hero_features[row, 4] = 0.3 * affinity
+                hero_features[row, 5] = 0.3 * specialization
+                hero_features[row, 6] = 5 * lift / (last - first)
+                hero_features[row, 7] = heroes[hero, POPULARITY]
+                hero_features[row, 8] = heroes[hero, POPULARITY + 1]
+                novelty = 1 / (1 + count / 3)  # a pick says most about a player who is new
+                hero_features[row, 9] = novelty * heroes[hero, POPULARITY]
+                hero_features[row, 10] = novelty * 4 * heroes[hero, EXPERIENCE]
             else:
-                for axis in range(FACTOR_RANK):
-                    vector[axis] = 0
-                for slot in range(picks.shape[1]):
-                    picked = int(picks[player, slot, HERO])
-                    if picked == UNKNOWN:
-                        break
-                    if picked < len(factors):
-                        share = picks[player, slot, WEIGHT] * normalizer
-                        for axis in range(FACTOR_RANK):
-                            vector[axis] += share * factors[picked, axis]
                 for column in range(HERO_FEATURE_COUNT):
-                    hero_features[row, column] = habits[player, column]
-            for axis in range(FACTOR_RANK):
-                product = interactions.synergy[axis] * vector[axis] * totals[side, axis]
-                synergy += (1 - 2 * side) * product
-                totals[side, axis] += vector[axis]
+                    hero_features[row, column] = habits[player if count else UNKNOWN, column]
+            loading = np.float32(rosters.loading[row])
+            trust = np.float32(loading * 2 * count / (count + 2))
             for column in range(HERO_FEATURE_COUNT):
-                value = rosters.loading[row] * hero_features[row, column]
-                covariates[match, hero_start + column] += value
-        for axis in range(FACTOR_RANK):
-            vector[axis] = 0
-        for axis in range(FACTOR_RANK):
-            total = totals[0, axis]
-            for other in range(FACTOR_RANK):
-                vector[other] += total * interactions.counter[axis, other]
-        for axis in range(FACTOR_RANK):
-            counter += vector[axis] * totals[1, axis]
-        covariates[match, pair_start] = synergy
-        covariates[match, pair_start + 1] = synergy_residual
-        covariates[match, pair_start + 2] = counter
-        covariates[match, pair_start + 3] = counter_residual
+                index = first_column + 2 * column
+                covariates[team // 2, index] += loading * hero_features[row, column]
+                covariates[team // 2, index + 1] += trust * habits[player, column]
 
 
 @compile_kernel
@@ -167,14 +204,14 @@ def update_drafts(
         heroes[hero, slow] += 1
         heroes[hero, EXPERIENCE_SUM] += log(1 + count)
         if count == 0:
-            for column in range(HERO_FEATURE_COUNT):
+            for column in range(hero_features.shape[1]):
                 error = hero_features[row, column] - habits[UNKNOWN, column]
                 habits[UNKNOWN, column] += 0.01 * error
         if player == UNKNOWN:
             continue
         habits[player, MATCH_COUNT] += 1
         rate = max(1 / (count + 1), 0.05)
-        for column in range(HERO_FEATURE_COUNT):
+        for column in range(hero_features.shape[1]):
             habits[player, column] += rate * (hero_features[row, column] - habits[player, column])
         selected, is_found, total = 0, False, 1.0
         for slot in range(picks.shape[1]):  # the hero's slot, or else the one of least weight

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optmatch_ml.arrays import Array, Arrays, compile_kernel, grow_array
+from optmatch_ml.arrays import Array, Arrays, compile_kernel
 from optmatch_ml.matches import MISSING, Layout, Matches
 from optmatch_ml.skill.rosters import UNKNOWN, Rosters
 
@@ -102,22 +102,23 @@ def _build_keys(kinds: list[EffectKind], matches: Matches, rosters: Rosters) -> 
 
 def create_effect_index() -> Arrays:
     """Return an empty open-addressing table of (key, index) pairs, and its entry count."""
-    return {"buckets": np.zeros((1024, 2), np.int64), "size": np.zeros(1, np.int64)}
+    return {"effect_buckets": np.zeros((1024, 2), np.int64), "effect_count": np.zeros(1, np.int64)}
 
 
 def index_effects(
-    index: Arrays, kinds: list[EffectKind], matches: Matches, rosters: Rosters, *, insert: bool
+    state: Arrays, kinds: list[EffectKind], matches: Matches, rosters: Rosters, *, insert: bool
 ) -> Array:
-    """Return the (row, kind) index of each effect: ABSENT, UNKNOWN, or its row in the state."""
+    """Return the (row, kind) index of each effect: ABSENT, UNKNOWN, or its row in the belief."""
     keys = _build_keys(kinds, matches, rosters)
-    position = 0
-    while (
-        position := _replace_keys(index["buckets"], index["size"], keys.ravel(), position, insert)
-    ) < keys.size:
-        entries = index["buckets"][index["buckets"][:, 1] != UNKNOWN]
-        index["buckets"] = grow_array(entries[:0], 2 * len(index["buckets"]))
-        index["size"][0] = 0
-        _replace_keys(index["buckets"], index["size"], entries[entries[:, 1].argsort(), 0], 0, True)
+    buckets, count = state["effect_buckets"], state["effect_count"]
+    position = _replace_keys(buckets, count, keys.ravel(), 0, insert)
+    while position < keys.size:
+        stored_keys = np.zeros(count[0] + 1, np.int64)
+        stored_keys[buckets[:, 1]] = buckets[:, 0]
+        buckets = state["effect_buckets"] = np.zeros((2 * len(buckets), 2), np.int64)
+        count[0] = 0
+        _replace_keys(buckets, count, stored_keys, 0, True)  # in order, so each keeps its index
+        position = _replace_keys(buckets, count, keys.ravel(), position, insert)
     return keys
 
 

@@ -11,20 +11,21 @@ from optmatch_ml.matches import Matches
 from optmatch_ml.skill.belief import Belief, create_belief
 from optmatch_ml.skill.drafts import (
     HERO_FEATURE_COUNT,
-    PAIR_FEATURE_COUNT,
     Drafts,
     create_drafts,
-    read_drafts,
+    read_pairs,
+    read_picks,
     update_drafts,
 )
 from optmatch_ml.skill.effects import EFFECT_KINDS, create_effect_index, index_effects
-from optmatch_ml.skill.hyperparameters import build_priors, decode_values
+from optmatch_ml.skill.hyperparameters import COVARIATE_GROUPS, build_priors, decode_values
 from optmatch_ml.skill.interactions import Interactions, create_interactions, update_interactions
 from optmatch_ml.skill.labels import build_evidence, compute_soft_results
 from optmatch_ml.skill.measurements import (
     compute_exposure,
     compute_performance,
     expand_prematch,
+    rate_performance,
     standardize_statistics,
 )
 from optmatch_ml.skill.prediction import (
@@ -35,7 +36,6 @@ from optmatch_ml.skill.prediction import (
     predict_matches,
 )
 from optmatch_ml.skill.profiles import (
-    CONTEXT_COUNT,
     ROW_FEATURE_COUNT,
     Profiles,
     create_profiles,
@@ -63,7 +63,6 @@ class Batch:
     matches: Matches
     design: Design
     prematch: Array  # (row, column)
-    context: Array  # (match, column) sums over both sides
     row_features: Array  # (row, column)
     hero_features: Array  # (row, column)
     estimates: Estimates
@@ -83,37 +82,38 @@ class Engine:
     def __init__(self, parameters: Arrays, state: Arrays) -> None:
         self.parameters = parameters
         self.state = state
+        groups = {COVARIATE_GROUPS[index] for index in parameters["covariate_group"].tolist()}
         self.has_heroes = bool(parameters["hero_count"][0])
+        self.has_history, self.has_picks = "history" in groups, "picks" in groups
         self.kinds = [EFFECT_KINDS[index] for index in parameters["effect_kinds"]]
         self.priors = build_priors(
             decode_values(parameters), parameters["covariate_group"], parameters["effect_kinds"]
         )
         if not state:
-            hero_count = int(parameters["hero_count"][0])
-            self._set_group(
-                "profiles", create_profiles(2 * parameters["statistic_projection"].shape[1])
-            )
-            self._set_group("drafts", create_drafts(hero_count))
-            self._set_group("interactions", create_interactions(hero_count))
-            self._set_group("index", create_effect_index())
-            self._set_group("belief", create_belief(self.priors, int(parameters["slot_count"][0])))
+            self._create_state()
         self._bind_state()
 
-    def _get_group(self, group: str) -> Arrays:
-        return {
-            name.partition(".")[2]: values
-            for name, values in self.state.items()
-            if name.startswith(group)
+    def _create_state(self) -> None:
+        hero_count = int(self.parameters["hero_count"][0])
+        performance_count = len(self.parameters["performance_weights"])
+        groups = {
+            "profiles": create_profiles(performance_count, has_history=self.has_history),
+            "drafts": create_drafts(hero_count),
+            "interactions": create_interactions(hero_count),
+            "belief": create_belief(self.priors, int(self.parameters["slot_count"][0])),
         }
-
-    def _set_group(self, group: str, arrays: Arrays) -> None:
-        self.state |= {f"{group}.{name}": values for name, values in arrays.items()}
+        for group, arrays in groups.items():
+            self.state |= {f"{group}.{name}": values for name, values in arrays.items()}
+        self.state |= create_effect_index()
 
     def _bind_state(self) -> None:
-        self.profiles = Profiles(**self._get_group("profiles"))
-        self.drafts = Drafts(**self._get_group("drafts"))
-        self.interactions = Interactions(**self._get_group("interactions"))
-        self.belief = Belief(**self._get_group("belief"))
+        def get_arrays(group: str, names: tuple[str, ...]) -> list[Array]:
+            return [self.state[f"{group}.{name}"] for name in names]
+
+        self.profiles = Profiles(*get_arrays("profiles", Profiles._fields))
+        self.drafts = Drafts(*get_arrays("drafts", Drafts._fields))
+        self.interactions = Interactions(*get_arrays("interactions", Interactions._fields))
+        self.belief = Belief(*get_arrays("belief", Belief._fields))
 
     def _reserve_tables(self, matches: Matches) -> None:
         for name in PLAYER_TABLES:
@@ -126,11 +126,10 @@ class Engine:
 
     def _build_batch(self, matches: Matches, *, insert: bool) -> Batch:
         rosters = build_rosters(matches, len(self.belief.players), len(self.drafts.heroes))
-        index = self._get_group("index")
-        effect_index = index_effects(index, self.kinds, matches, rosters, insert=insert)
+        effect_index = index_effects(self.state, self.kinds, matches, rosters, insert=insert)
         if insert:
-            self._set_group("index", index)
-            self.state["belief.effects"] = grow_array(self.belief.effects, index["size"][0] + 1)
+            effect_count = int(self.state["effect_count"][0])
+            self.state["belief.effects"] = grow_array(self.belief.effects, effect_count + 1)
             self._bind_state()
         row_count = len(rosters.player)
         covariates = np.zeros((len(matches), len(self.priors.covariate_group)), np.float32)
@@ -139,34 +138,19 @@ class Engine:
             matches=matches,
             design=design,
             prematch=expand_prematch(matches, self.parameters),
-            context=np.zeros((len(matches), CONTEXT_COUNT)),
             row_features=np.zeros((row_count, ROW_FEATURE_COUNT), np.float32),
-            hero_features=np.zeros((row_count * self.has_heroes, HERO_FEATURE_COUNT), np.float32),
+            hero_features=np.zeros((row_count, HERO_FEATURE_COUNT * self.has_picks), np.float32),
             estimates=create_estimates(design),
         )
 
     def _read_covariates(self, batch: Batch, start: int, stop: int) -> None:
         rosters, covariates, _ = batch.design
-        read_profiles(
-            self.profiles,
-            rosters,
-            batch.prematch,
-            start,
-            stop,
-            covariates,
-            batch.context,
-            batch.row_features,
-        )
+        outputs = (start, stop, covariates)
+        read_profiles(self.profiles, rosters, batch.prematch, *outputs, batch.row_features)
         if self.has_heroes:
-            read_drafts(
-                self.drafts,
-                self.interactions,
-                rosters,
-                start,
-                stop,
-                covariates,
-                batch.hero_features,
-            )
+            read_pairs(self.drafts, self.interactions, rosters, *outputs)
+        if self.has_picks:
+            read_picks(self.drafts, self.interactions, rosters, *outputs, batch.hero_features)
 
     def _answer_queries(self, batch: Batch, start: int, stop: int) -> None:
         self._read_covariates(batch, start, stop)
@@ -199,7 +183,11 @@ class Engine:
         performance = compute_performance(statistics, history, self.parameters)
         evidence = build_evidence(history, statistics, self.parameters["margin_scale"])
         soft_result = compute_soft_results(evidence, self.parameters["evidence_weights"])
-        observations = Observations(soft_result, np.zeros(len(history)), np.zeros(len(history)))
+        observations = Observations(
+            soft_result,
+            rate_performance(performance, self.parameters),
+            *np.zeros((2, len(history))),
+        )
         design, estimates = batch.design, batch.estimates
         for query_start, query_stop, start, stop in iterate_steps(history, cutoff):
             if query_start < query_stop:

@@ -1,5 +1,7 @@
 """The default champion: the skill filter's logit, moved towards those of the other members."""
 
+from itertools import combinations
+
 import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays, compute_sigmoid
@@ -19,6 +21,9 @@ def fit_member_weights(
 ) -> Array:
     """Return the most probable convex weights in `base + differences @ weights`."""
     weights = prior.copy()
+    # Each direction moves weight between two members; the base member holds the remainder.
+    axes = np.eye(len(prior) + 1)[:, :-1]
+    directions = [first - second for first, second in combinations(axes, 2)]
     for _ in range(4):
         probability = compute_sigmoid(base + differences @ weights)
         curvature = weight * probability * (1 - probability)
@@ -26,10 +31,13 @@ def fit_member_weights(
         moment = hessian @ weights + differences.T @ (weight * (label - probability))
         hessian += PRIOR_PRECISION * np.eye(len(prior))
         moment += PRIOR_PRECISION * prior
-        for index in list(range(len(prior))) * 20:  # coordinate descent on the quadratic model
-            weights[index] = 0.0
-            optimum = (moment[index] - hessian[index] @ weights) / hessian[index, index]
-            weights[index] = np.clip(optimum, 0.0, 1.0 - weights.sum())
+        for direction in directions * 10:  # exact line searches on the quadratic model
+            step = direction @ (moment - hessian @ weights) / (direction @ hessian @ direction)
+            shares = np.append(weights, 1 - weights.sum())
+            changes = np.append(direction, -direction.sum())
+            weights += direction * np.clip(
+                step, -shares[changes.argmax()], shares[changes.argmin()]
+            )
     return weights
 
 
@@ -49,6 +57,7 @@ class Ensemble(Component):
             weight=get_decisive_weight(queries, training.weight),
             prior=np.array(list(PRIOR_WEIGHTS.values())) * is_held_out.any(axis=0),
         )
+        weights *= is_held_out.any(axis=0)
         self.parameters = {"member_weights": weights}
         shares = {BASE_MEMBER: 1 - weights.sum()} | dict(zip(PRIOR_WEIGHTS, weights, strict=True))
         return FitResult(

@@ -7,11 +7,13 @@ from optmatch_ml.skill.effects import EFFECT_KINDS, EffectKind
 from optmatch_ml.skill.engine import Batch
 from optmatch_ml.skill.hyperparameters import COVARIATE_GROUPS
 from optmatch_ml.skill.prediction import (
-    FIRST_EFFECT_TERM,
-    LOGISTIC_VARIANCE_SCALE,
+    ROW_OPPOSITION,
     ROW_SKILL,
+    ROW_TEAM_LEVEL,
     ROW_VARIANCE,
+    compute_shrinkage,
 )
+from optmatch_ml.skill.profiles import ROW_EXPERIENCE, ROW_IDLE, ROW_SHARE
 from optmatch_ml.skill.stacker import StackerInputs, compute_staleness
 
 CONTRIBUTION_NAMES = ("skill", "heroes", "synergy", "counters", "side")
@@ -25,62 +27,63 @@ def _classify_effect(kind: EffectKind) -> int:
     return HEROES if "hero" in kind.columns else SYNERGY if "lineup" in kind.columns else SKILL
 
 
+def _summarize_teams(batch: Batch) -> tuple[Array, Array]:
+    """Return (match, column) side differences of the belief, and side sums of the context."""
+    rosters, rows = batch.design.rosters, batch.estimates.rows
+    starts, share = rosters.team_offsets[:-1], batch.row_features[:, ROW_SHARE]
+
+    def average_rows(values: Array) -> Array:
+        return np.bincount(batch.matches.row_team, share * values, len(starts))
+
+    skill, variance = rows[:, ROW_SKILL].astype(np.float64), rows[:, ROW_VARIANCE]
+    mean_skill, mean_variance = average_rows(skill), average_rows(variance)
+    deviation = skill - mean_skill[batch.matches.row_team]
+    beliefs = [
+        mean_variance,
+        average_rows(rows[:, ROW_OPPOSITION]),
+        average_rows(rows[:, ROW_TEAM_LEVEL]),
+        average_rows(deviation * variance),
+        np.sqrt(average_rows(deviation**2) + 0.01),
+        np.maximum.reduceat(deviation, starts),
+        np.minimum.reduceat(deviation, starts),
+    ]
+    contexts = [
+        average_rows(~rosters.is_drafted & ~rosters.is_anonymous),
+        average_rows(batch.row_features[:, ROW_EXPERIENCE]),
+        average_rows(batch.estimates.match_count == 0),
+        average_rows(batch.row_features[:, ROW_IDLE]),
+        mean_skill,
+    ]
+    belief, context = np.array(beliefs).T, np.array(contexts).T
+    return belief[::2] - belief[1::2], context[::2] + context[1::2]
+
+
 def build_stacker_inputs(batch: Batch, parameters: Arrays) -> StackerInputs:
-    """Return the stacker's inputs."""
-    matches, estimates, rosters = batch.matches, batch.estimates, batch.design.rosters
+    """Return the stacker's inputs for the matches of `batch`."""
+    matches, estimates = batch.matches, batch.estimates
     by_group = np.array([GROUP_CONTRIBUTIONS.get(name, SKILL) for name in COVARIATE_GROUPS])
     by_effect = [_classify_effect(EFFECT_KINDS[index]) for index in parameters["effect_kinds"]]
     by_term = np.array([SKILL, HEROES, *by_group, *by_effect])
-    shrinkage = compute_shrinkage(batch)[:, None]
+    by_covariate = by_group[parameters["covariate_group"]]
+    shrinkage = compute_shrinkage(estimates)
     terms = estimates.terms[:, by_term != SIDE]
-
-    starts, share = rosters.team_offsets[:-1], np.abs(rosters.loading).astype(np.float32)
-    rows = estimates.rows
-    skill, variance = rows[:, ROW_SKILL], rows[:, ROW_VARIANCE]
-    values = np.column_stack(
-        [rows[:, [0, 1, 4, 5]], skill * variance, skill**2, ~rosters.is_drafted]
-    )
-    means = np.add.reduceat(values * share[:, None], starts)
-    means[:, 4] -= means[:, 0] * means[:, 1]
-    means[:, 5] = np.sqrt(np.maximum(means[:, 5] - means[:, 0] ** 2, 0) + 0.01)
-    extras = np.column_stack(
-        [
-            means[:, 1:6],
-            np.maximum.reduceat(skill, starts) - means[:, 0],
-            np.minimum.reduceat(skill, starts) - means[:, 0],
-        ]
-    )
-    extras = extras[::2] - extras[1::2]
-    totals = means[::2] + means[1::2]
-
+    beliefs, team_context = _summarize_teams(batch)
     context = [
         compute_staleness(matches.age_days, parameters["horizon_days"][0]),
-        totals[:, 6] > 1,
-        batch.context[:, 1],
-        batch.context[:, 0],
-        batch.context[:, 2],
+        team_context,
         np.log(estimates.variance + 1e-3),
-        np.abs(terms.sum(axis=1) * shrinkage[:, 0]),
-        totals[:, 0],
-    ]
-    by_column = [
-        by_term[by_term != SIDE],
-        by_group[parameters["covariate_group"]],
-        np.full(extras.shape[1], SKILL),
+        np.abs(terms.sum(axis=1) * shrinkage),
+        parameters["uses_side_size"] * np.log(matches.team_size[::2] + matches.team_size[1::2]),
     ]
     return StackerInputs(
-        contribution=np.concatenate(by_column),
-        columns=np.hstack([terms, batch.design.covariates, extras]) * shrinkage,
+        columns=np.hstack([terms, batch.design.covariates, beliefs]) * shrinkage[:, None],
         term_count=terms.shape[1],
+        contribution=np.concatenate(
+            [by_term[by_term != SIDE], by_covariate, [SKILL] * beliefs.shape[1]]
+        ),
         context=np.column_stack(context),
-        side_term=estimates.terms[:, by_term == SIDE].sum(axis=1) * shrinkage[:, 0],
+        side_term=estimates.terms[:, by_term == SIDE].sum(axis=1) * shrinkage,
     )
-
-
-def compute_shrinkage(batch: Batch) -> Array:
-    """Return the factor by which its uncertainty shrinks each match's logit."""
-    shrinkage: Array = 1 / np.sqrt(1 + LOGISTIC_VARIANCE_SCALE * batch.estimates.variance)
-    return shrinkage
 
 
 def build_row_features(batch: Batch) -> Array:

@@ -1,163 +1,112 @@
-"""The choice of the filter's structure and hyperparameters for one game."""
-
-from dataclasses import replace
+"""The fit of everything that the filter needs before it runs, on a window of a game's history."""
 
 import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays
+from optmatch_ml.calibration import fit_logistic
 from optmatch_ml.matches import Layout, Matches
-from optmatch_ml.skill.drafts import HERO_FEATURE_COUNT
-from optmatch_ml.skill.effects import EFFECT_KINDS, select_effect_kinds
-from optmatch_ml.skill.engine import Engine
+from optmatch_ml.skill.engine import Batch, Engine
 from optmatch_ml.skill.hyperparameters import (
     COVARIATE_GROUPS,
-    COVARIATE_HYPERPRIORS,
-    PLAYER_HYPERPRIORS,
     Hyperprior,
     build_priors,
+    check_hyperparameter_names,
     encode_values,
-    get_effect_hyperpriors,
+    get_performance_hyperpriors,
+    select_hyperpriors,
 )
 from optmatch_ml.skill.labels import (
+    STATISTIC_COLUMN,
     build_evidence,
     compute_soft_results,
     compute_targets,
+    estimate_dispersion,
     fit_evidence_weights,
-    fit_margin_scales,
-    get_default_weights,
 )
 from optmatch_ml.skill.measurements import (
-    expand_prematch,
-    find_participation_column,
-    fit_measurements,
+    compute_performance,
+    rate_performance,
     standardize_statistics,
 )
-from optmatch_ml.skill.profiles import HISTORY_FEATURE_COUNT, STATISTIC_RETENTION
+from optmatch_ml.skill.profiles import STATISTIC_RETENTION
 from optmatch_ml.skill.settings import SkillSettings
 from optmatch_ml.skill.stacker import compute_staleness
+from optmatch_ml.skill.structure import (
+    budget_slots,
+    fit_structure,
+    list_optional_variances,
+    remove_unused_parts,
+    select_window,
+)
 from optmatch_ml.skill.tuning import TuningProblem, tune_hyperparameters
+from optmatch_ml.skill.update import Observations
 from optmatch_ml.training_set import build_training_set
 
 MAX_TUNING_ROWS = 500_000
 MAX_TUNING_QUERIES = 60_000
-MAX_SCALING_VALUES = 4_000_000
 TUNING_SLOTS = 320
-COVARIANCE_BUDGET = 1e11
-"""The bound on `slot_count**2 * match_count`, the multiplications of one pass."""
-MIN_BUDGETED_SLOTS = 512
-MIN_COVARIANCE_GAIN = 1e-4
-
-
-def select_window(history: Matches, row_count: int) -> Matches:
-    """Return the last matches of `history` that have about `row_count` rows."""
-    first = np.searchsorted(history.team_offsets[::2], history.team_offsets[-1] - row_count)
-    return history.select(slice(min(first, len(history) - 1), None))
-
-
-def fit_structure(window: Matches, layout: Layout) -> Arrays:
-    """Return the parameters that follow from the columns, with no pass of the filter."""
-    sample = select_window(window, MAX_SCALING_VALUES // max(window.statistics.shape[1], 1))
-    participation_column = find_participation_column(sample)
-    # Where participation varies, a roster's length reveals that substitutes were used.
-    is_uneven = participation_column is None and np.diff(window.team_size)[::2].any()
-    parameters = fit_measurements(sample, participation_column) | {
-        "has_uneven_sides": np.array([is_uneven]),
-        "has_parties": np.array([window.party_size.max() > 1]),
-        "hero_count": np.array([layout.has_heroes * window.cardinalities["hero"]]),
-        "effect_kinds": select_effect_kinds(window, layout),
-        "margin_scale": fit_margin_scales(window),
-        "evidence_weights": get_default_weights(3 + 2 * window.statistics.shape[1]),
-        "slot_count": np.array([0]),
-    }
-    group_sizes = [
-        HISTORY_FEATURE_COUNT,
-        2 * len(STATISTIC_RETENTION) * parameters["statistic_projection"].shape[1],
-        2 * expand_prematch(window.select(slice(0, 1)), parameters).shape[1],
-        *np.multiply([HERO_FEATURE_COUNT, 2, 2], layout.has_heroes),
-    ]
-    parameters["covariate_group"] = np.repeat(np.arange(len(group_sizes)), group_sizes)
-    return parameters
-
-
-def select_hyperpriors(parameters: Arrays, layout: Layout) -> dict[str, Hyperprior]:
-    """Return the hyperprior of each hyperparameter that has a meaning in this game."""
-    names = [
-        f"{COVARIATE_GROUPS[group]}_variance" for group in np.unique(parameters["covariate_group"])
-    ]
-    hyperpriors = {name: COVARIATE_HYPERPRIORS[name] for name in [*names, "covariate_drift"]}
-    if layout.has_players:
-        hyperpriors |= PLAYER_HYPERPRIORS
-    for index in parameters["effect_kinds"]:
-        hyperpriors |= get_effect_hyperpriors(EFFECT_KINDS[index])
-    return hyperpriors
-
-
-def estimate_dispersion(soft_result: Array) -> float:
-    """Return the variance of `soft_result` relative to that of an even binary result."""
-    return float(np.clip(4 * np.mean((soft_result - 0.5) ** 2), 0.2, 1.0))
+MIN_GAIN = 1e-4
+"""The reduction in log loss per match that justifies an optional part's running time."""
+MIN_PRUNING_MATCHES = 200_000
 
 
 def fit_filter(history: Matches, layout: Layout, settings: SkillSettings, seed: int) -> Arrays:
     """Return every parameter that an `Engine` needs."""
+    check_hyperparameter_names(settings.fixed_hyperparameters)
     window = select_window(history, MAX_TUNING_ROWS)
     parameters = fit_structure(window, layout)
     hyperpriors = select_hyperpriors(parameters, layout)
+    problem = build_problem(window, layout, parameters, hyperpriors, seed)
+    observations = fit_observations(problem.history, layout, parameters, hyperpriors)
+
     values = {name: hyperprior.initial for name, hyperprior in hyperpriors.items()}
-    fixed = settings.fixed_hyperparameters
+    fixed = {name: each for name, each in settings.fixed_hyperparameters.items() if name in values}
     values |= fixed
-    evidence = build_evidence(
-        window, standardize_statistics(window, parameters), parameters["margin_scale"]
+    min_gain = MIN_GAIN * problem.weight.sum()
+
+    def run_filter(changes: dict[str, float], slot_count: int) -> Array:
+        kinds, groups = parameters["effect_kinds"], parameters["covariate_group"]
+        priors = build_priors(values | changes, groups, kinds)
+        return problem.compute_basis(priors, observations, min(slot_count, TUNING_SLOTS))
+
+    def compute_loss(changes: dict[str, float], slot_count: int) -> float:
+        return problem.compute_loss(run_filter(changes, slot_count))[0]
+
+    slot_count = budget_slots(history, settings.max_covariance_players) * layout.has_players
+    if slot_count and compute_loss({}, 0) - compute_loss({}, slot_count) < min_gain:
+        slot_count = 0
+    free = {
+        name: each for name, each in hyperpriors.items() if each.deviation and name not in fixed
+    }
+    values |= tune_hyperparameters(
+        problem, free, lambda changes: run_filter(changes, slot_count), settings.tuning_iterations
     )
-    soft_result = compute_soft_results(evidence, parameters["evidence_weights"])
-    values["dispersion"] = estimate_dispersion(soft_result)
-    problem = build_problem(window, layout, parameters | encode_values(values), seed)
-
-    logit = problem.history.estimates.terms.sum(axis=1)
-    parameters["evidence_weights"] = fit_evidence_weights(evidence, logit)
-    soft_result = compute_soft_results(evidence, parameters["evidence_weights"])
-    values["dispersion"] = estimate_dispersion(soft_result)
-    hyperpriors["dispersion"] = Hyperprior(values["dispersion"], 0.5)
-
-    def run_filter(trial: dict[str, float], slot_count: int) -> Array:
-        priors = build_priors(
-            trial | fixed, parameters["covariate_group"], parameters["effect_kinds"]
-        )
-        return problem.compute_basis(priors, soft_result, slot_count)
-
-    slot_count = budget_slots(history, settings) * layout.has_players
-    if slot_count:
-        diagonal, dense = (
-            problem.compute_loss(run_filter(values, count))[0]
-            for count in (0, min(slot_count, TUNING_SLOTS))
-        )
-        slot_count *= diagonal - dense > MIN_COVARIANCE_GAIN * problem.weight.sum()
-    values = tune_hyperparameters(
-        problem,
-        {name: hyperprior for name, hyperprior in hyperpriors.items() if name not in fixed},
-        lambda trial: run_filter(trial, min(slot_count, TUNING_SLOTS)),
-        settings.tuning_iterations,
-    )
-    return parameters | encode_values(values | fixed) | {"slot_count": np.array([slot_count])}
+    if len(history) >= MIN_PRUNING_MATCHES:
+        for name in [each for each in list_optional_variances(parameters) if each not in fixed]:
+            if compute_loss({name: 0.0}, slot_count) - compute_loss({}, slot_count) < min_gain:
+                values[name] = 0.0
+    parameters["slot_count"] = np.array([slot_count])
+    return remove_unused_parts(parameters, values) | encode_values(values)
 
 
-def budget_slots(history: Matches, settings: SkillSettings) -> int:
-    """Return the number of players that the dense block can afford."""
-    affordable = int(np.sqrt(COVARIANCE_BUDGET / len(history)))
-    required = history.cardinalities["player"] + 32
-    if affordable < min(MIN_BUDGETED_SLOTS, required):
-        return 0
-    return min(affordable, required, settings.max_covariance_players)
-
-
-def build_problem(window: Matches, layout: Layout, parameters: Arrays, seed: int) -> TuningProblem:
-    """Replay `window` once under `parameters`, to fix the covariates of it and of its queries."""
+def build_problem(
+    window: Matches,
+    layout: Layout,
+    parameters: Arrays,
+    hyperpriors: dict[str, Hyperprior],
+    seed: int,
+) -> TuningProblem:
+    """Replay `window` under the initial hyperparameters, to fix its covariates and its queries'."""
+    # Without heroes in the layout, the training set has no undrafted queries.
     training = build_training_set(window, layout.model_copy(update={"has_heroes": False}), seed)
     # Sampling in proportion to the weight loses the least information.
-    inclusion = np.minimum(training.weight * MAX_TUNING_QUERIES / training.weight.sum(), 1.0)
-    inclusion = np.minimum(inclusion, 10 * training.weight)
+    rate = min(MAX_TUNING_QUERIES / training.weight.sum(), 10.0)
+    inclusion = np.minimum(rate * training.weight, 1.0)
     selected = np.flatnonzero(np.random.default_rng(seed).random(len(inclusion)) < inclusion)
     queries, cutoff = training.queries.select(selected), training.cutoff[selected]
-    history_batch, query_batch = Engine(parameters, {}).replay_history(window, queries, cutoff)
+    values = {name: hyperprior.initial for name, hyperprior in hyperpriors.items()}
+    engine = Engine(parameters | encode_values(values), {})
+    history_batch, query_batch = engine.replay_history(window, queries, cutoff)
     return TuningProblem(
         history=history_batch,
         queries=query_batch,
@@ -166,3 +115,31 @@ def build_problem(window: Matches, layout: Layout, parameters: Arrays, seed: int
         target=compute_targets(queries, parameters),
         staleness=compute_staleness(queries.age_days, queries.age_days.max()),
     )
+
+
+def fit_observations(
+    history: Batch, layout: Layout, parameters: Arrays, hyperpriors: dict[str, Hyperprior]
+) -> Observations:
+    """Learn what the filter observes, and add that to `parameters` and `hyperpriors`."""
+    matches = history.matches
+    statistics = standardize_statistics(matches, parameters)
+    evidence = build_evidence(matches, statistics, parameters["margin_scale"])
+    if layout.has_scores:  # a side's statistics add nothing to its margin
+        evidence[:, STATISTIC_COLUMN:] = 0
+    logit = history.estimates.terms.sum(axis=1)
+    parameters["evidence_weights"] = fit_evidence_weights(evidence, logit)
+    soft_result = compute_soft_results(evidence, parameters["evidence_weights"])
+    hyperpriors["dispersion"] = Hyperprior(estimate_dispersion(soft_result), 0.5)
+
+    performance = compute_performance(statistics, matches, parameters)
+    if performance.size and layout.has_players:
+        # A statistic counts as much as the players' long-run means of it predict results.
+        is_statistic = parameters["covariate_group"] == COVARIATE_GROUPS.index("statistics")
+        means = history.design.covariates[:, is_statistic].astype(np.float64)
+        long_run_means = np.hsplit(means, len(STATISTIC_RETENTION))[-1]
+        weights = fit_logistic(long_run_means, soft_result, np.ones(len(means)), 2.0)
+        scale = float(np.std(performance @ weights)) + 1e-3
+        parameters["performance_weights"] = weights / scale
+        hyperpriors |= get_performance_hyperpriors(scale)
+    outputs = np.zeros((2, len(matches)))
+    return Observations(soft_result, rate_performance(performance, parameters), *outputs)

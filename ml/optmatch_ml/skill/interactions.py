@@ -14,7 +14,7 @@ from optmatch_ml.skill.rosters import UNKNOWN, Rosters
 MAX_PAIRED_HEROES = 256
 """Heroes with a higher code have a strength of their own, but no synergies or counters."""
 FACTOR_RANK = 24
-ROLE_RANK = 8
+ROLE_RANK = 8  # the two ranks sum to 32, a whole number of vector registers
 RESIDUAL_PRECISION = 700.0
 MEMORY_MATCHES = 400_000
 
@@ -27,16 +27,16 @@ LEARNED_COUNT, FACTORIZED_COUNT = range(2)
 class Interactions(NamedTuple):
     """The state that this module maintains.
 
-    With `u = factors`, the synergy of heroes `i` and `j` is `sum(synergy * u[i] * u[j])`, and the
+    With `u` the factors, the synergy of heroes `i` and `j` is `sum(synergy * u[i] * u[j])`, and the
     advantage of `i` against `j` is `u[i] @ counter @ u[j]`, each plus its entry in `residuals`.
     """
 
     sums: Array  # (2, hero, hero, 3), over ordered pairs
-    factors: Array  # (hero, FACTOR_RANK), zero on average over picks
+    embeddings: Array  # (hero, FACTOR_RANK + ROLE_RANK) factors, then roles; mean 0 over picks
     synergy: Array  # (FACTOR_RANK,)
-    counter: Array  # (FACTOR_RANK, FACTOR_RANK)
+    counter: Array  # (FACTOR_RANK, FACTOR_RANK + ROLE_RANK), zero for the roles
     residuals: Array  # (2, hero, hero)
-    roles: Array  # (hero, ROLE_RANK), from which heroes are picked together
+    lift: Array  # (hero, hero) log ratio of observed to expected picks on one side
     schedule: Array
 
 
@@ -45,11 +45,11 @@ def create_interactions(hero_count: int) -> Arrays:
     size = min(hero_count + 16, MAX_PAIRED_HEROES + 1)
     return {
         "sums": np.zeros((2, size, size, 3)),
-        "factors": np.zeros((size, FACTOR_RANK), np.float32),
+        "embeddings": np.zeros((size, FACTOR_RANK + ROLE_RANK), np.float32),
         "synergy": np.zeros(FACTOR_RANK, np.float32),
-        "counter": np.zeros((FACTOR_RANK, FACTOR_RANK), np.float32),
+        "counter": np.zeros((FACTOR_RANK, FACTOR_RANK + ROLE_RANK), np.float32),
         "residuals": np.zeros((2, size, size), np.float32),
-        "roles": np.zeros((size, ROLE_RANK), np.float32),
+        "lift": np.zeros((size, size), np.float32),
         "schedule": np.zeros(2, np.int64),
     }
 
@@ -95,6 +95,23 @@ def _find_top_axes(matrix: Array, rank: int) -> tuple[Array, Array]:
     return values * len(matrix) / (values.sum() + 1e-12), vectors[:, -rank:]
 
 
+def _describe_picks(
+    interactions: Interactions, heroes: Array, count: Array, share: Array, root_share: Array
+) -> Array:
+    """Store the lift and the roles that team-mate `count`s imply; return the heroes' similarity."""
+    expected = np.outer(share, share) * count.sum()
+    is_distinct = ~np.eye(len(heroes), dtype=bool)
+    interactions.lift[heroes[:, None], heroes] = is_distinct * np.log((count + 5) / (expected + 5))
+    excess = is_distinct * (count - expected) / (expected + 20) * np.outer(root_share, root_share)
+    kernel: Array = excess @ excess
+    kernel *= len(heroes) / (np.trace(kernel) + 1e-12)
+    variance, axes = _find_top_axes(kernel, ROLE_RANK)
+    roles = axes * (variance / len(heroes) * ROLE_RANK) ** 0.25 / root_share[:, None]
+    columns = slice(FACTOR_RANK, FACTOR_RANK + len(variance))
+    interactions.embeddings[heroes, columns] = roles - share @ roles
+    return kernel
+
+
 def _factorize_pairs(interactions: Interactions) -> None:
     sums = interactions.sums + interactions.sums.transpose(0, 2, 1, 3)
     sums[COUNTER, ..., GRADIENT] -= 2 * interactions.sums[COUNTER, ..., GRADIENT].T
@@ -105,14 +122,7 @@ def _factorize_pairs(interactions: Interactions) -> None:
     share = count.sum(axis=(0, 1)) / count.sum()
     root_share = np.sqrt(share + 0.1 / len(heroes))
 
-    expected = np.outer(share, share) * count[SYNERGY].sum()
-    lift = (count[SYNERGY] - expected) / (expected + 20) * np.outer(root_share, root_share)
-    np.fill_diagonal(lift, 0.0)
-    draft_kernel = lift @ lift
-    draft_kernel *= len(heroes) / (np.trace(draft_kernel) + 1e-12)
-    role_variance, role_axes = _find_top_axes(draft_kernel, ROLE_RANK)
-    roles = role_axes * (role_variance / len(heroes) * ROLE_RANK) ** 0.25 / root_share[:, None]
-    interactions.roles[heroes, : roles.shape[1]] = roles - share @ roles
+    draft_kernel = _describe_picks(interactions, heroes, count[SYNERGY], share, root_share)
 
     # Each pair's score has unit variance under the hypothesis of no effect.
     scores = gradient / np.sqrt(curvature + 5)
@@ -126,7 +136,7 @@ def _factorize_pairs(interactions: Interactions) -> None:
     factors -= share @ factors
     counter = rotation.T @ counter @ rotation
     rank = len(weights)
-    interactions.factors[heroes, :rank] = factors
+    interactions.embeddings[heroes, :rank] = factors
     interactions.synergy[:rank] = weights
     interactions.counter[:rank, :rank] = counter
 

@@ -8,7 +8,7 @@ from optmatch_ml.skill.rosters import average_teams
 
 SHARPNESS = 1.6
 """The logit of a soft result per standard deviation of dominance."""
-RESULT_COLUMN, MARGIN_COLUMN = 0, 1
+RESULT_COLUMN, MARGIN_COLUMN, STATISTIC_COLUMN = 0, 1, 3
 
 
 def fit_margin_scales(matches: Matches) -> Array:
@@ -51,7 +51,7 @@ def fit_evidence_weights(evidence: Array, logit: Array) -> Array:
     target = logit / (np.sqrt(np.mean(logit**2)) + 1e-9)
     prior = get_default_weights(evidence.shape[1]) * scale
     prior *= max(scaled @ prior @ target, 1.0) / (np.sum((scaled @ prior) ** 2) + 1e-9)
-    penalty = 100 + 0.02 * len(logit)
+    penalty = 100 + 0.1 * len(logit)
     gram = scaled.T @ scaled + penalty * np.eye(len(scale))
     weights = (prior + np.linalg.solve(gram, scaled.T @ (target - scaled @ prior))) / scale
     normalized: Array = weights / (np.sqrt(np.mean((evidence @ weights) ** 2)) + 1e-9)
@@ -68,6 +68,11 @@ def get_default_weights(column_count: int) -> Array:
 def compute_soft_results(evidence: Array, weights: Array) -> Array:
     """Return the observation of each match, between 0 and 1."""
     return compute_sigmoid(SHARPNESS * (evidence @ weights))
+
+
+def estimate_dispersion(soft_result: Array) -> float:
+    """Return the variance of `soft_result` relative to that of an even binary result."""
+    return float(np.clip(4 * np.mean((soft_result - 0.5) ** 2), 0.2, 1.0))
 
 
 def compute_targets(matches: Matches, parameters: Arrays) -> Array:

@@ -46,6 +46,7 @@ def fit_measurements(matches: Matches, participation_column: int | None) -> Arra
         parameters |= _fit_statistic_scales(matches, compute_exposure(matches, parameters))
     standardized = standardize_statistics(matches, parameters)
     parameters["statistic_projection"] = _fit_projection(standardized, matches.player)
+    parameters["performance_weights"] = np.zeros(2 * parameters["statistic_projection"].shape[1])
     return parameters
 
 
@@ -72,6 +73,9 @@ def _fit_statistic_scales(matches: Matches, exposure: Array) -> Arrays:
         values, weight = matches.statistics[rows].astype(np.float64), exposure[rows, None]
         if values.size == 0 or len(values) < MIN_GROUP_ROWS:
             return fallback
+        lower, median, upper = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
+        is_corrupt = np.abs(values - median) > CORRUPT_DEVIATIONS * (upper - lower)
+        values[is_corrupt & (upper > lower)] = np.nan
         values = np.clip(values, *np.nanquantile(values, [0.005, 0.995], axis=0, method="nearest"))
         rate = np.nansum(values, axis=0) / np.sum(weight * np.isfinite(values), axis=0)
         scale = np.array([rate, np.nanstd(values - weight * rate, axis=0)])
@@ -124,6 +128,13 @@ def compute_performance(standardized: Array, matches: Matches, parameters: Array
     means = average_teams(np.hstack([exposure, values]), matches).reshape(2 * len(matches), -1)
     rates = means[:, 1:] / np.maximum(means[:, :1], 1e-3)
     return np.hstack([values, values - exposure * rates[matches.row_team]])
+
+
+def rate_performance(performance: Array, parameters: Arrays) -> Array:
+    """Return each row's statistics as one number of unit variance; NaN if it has none."""
+    rating = performance @ parameters["performance_weights"]
+    is_present = performance[:, : performance.shape[1] // 2].any(axis=1)
+    return np.where(is_present, rating, np.nan).astype(np.float64)
 
 
 def expand_prematch(matches: Matches, parameters: Arrays) -> Array:

@@ -8,7 +8,6 @@ from optmatch_ml.arrays import Array, Arrays
 from optmatch_ml.component import Component, FitResult, Inputs
 from optmatch_ml.encoding import CONTEXT_COLUMNS
 from optmatch_ml.matches import MISSING, Matches
-from optmatch_ml.skill.belief import COUNT
 from optmatch_ml.skill.engine import Batch, Engine
 from optmatch_ml.skill.features import (
     CONTRIBUTION_NAMES,
@@ -17,12 +16,10 @@ from optmatch_ml.skill.features import (
     SKILL,
     build_row_features,
     build_stacker_inputs,
-    compute_shrinkage,
 )
 from optmatch_ml.skill.fitting import fit_filter
 from optmatch_ml.skill.hyperparameters import decode_values, encode_values
-from optmatch_ml.skill.prediction import ROW_VARIANCE
-from optmatch_ml.skill.profiles import ROW_EXPERIENCE
+from optmatch_ml.skill.prediction import ROW_VARIANCE, compute_shrinkage
 from optmatch_ml.skill.stacker import apply_stacker, compute_column_weights, fit_stacker
 from optmatch_ml.training_set import TrainingSet
 
@@ -61,7 +58,7 @@ class SkillFilter(Component):
         # Ratings are additive, so they take the stacker's mean weights over recent matches.
         recent = np.flatnonzero(training.is_current)[-RATING_SAMPLE_SIZE:]
         weights = compute_column_weights(inputs.context[recent], self.parameters)
-        weights *= compute_shrinkage(batch)[recent, None]
+        weights *= compute_shrinkage(batch.estimates)[recent, None]
         self.parameters |= {"rating_weights": weights.mean(axis=0), "rating_offset": np.zeros(1)}
         ratings = self.rate_players(history.player[-RATING_SAMPLE_SIZE:], history.time_days[-1])
         self.parameters["rating_offset"] = ratings.skill.mean(keepdims=True)
@@ -97,17 +94,20 @@ class SkillFilter(Component):
             "base_logit": base_logit,
             "contributions": contributions,
             "row_features": build_row_features(batch),
-            "is_new_player": (batch.row_features[:, ROW_EXPERIENCE] == 0) & ~rosters.is_anonymous,
+            "is_new_player": (batch.estimates.match_count == 0) & ~rosters.is_anonymous,
         }
 
     def rate_players(self, player: Array, time_days: float) -> PlayerRatings:
         """Return the rating at `time_days` of each player code, which may be an unseen one."""
         # Each player faces an anonymous one, whose prior must not depend on them.
         parameters = self.parameters | encode_values({"opponent_weight": 0.0})
-        engine = Engine(parameters, self.state)
-        batch = engine.predict_batch(self._build_duels(player, time_days))
+        batch = Engine(parameters, self.state).predict_batch(self._build_duels(player, time_days))
         inputs = build_stacker_inputs(batch, parameters)
-        parts = inputs.columns / compute_shrinkage(batch)[:, None] * parameters["rating_weights"]
+        parts = (
+            inputs.columns
+            / compute_shrinkage(batch.estimates)[:, None]
+            * parameters["rating_weights"]
+        )
         variance = np.maximum(batch.estimates.rows[::2, ROW_VARIANCE], 0.0)
         hero_effect = parts[:, inputs.contribution == HEROES].sum(axis=1)
         skill = parts[:, inputs.contribution == SKILL].sum(axis=1) + hero_effect
@@ -115,7 +115,7 @@ class SkillFilter(Component):
             skill=skill - parameters["rating_offset"],
             hero_effect=hero_effect,
             standard_deviation=np.abs(parameters["score_slope"]) * np.sqrt(variance),
-            match_count=engine.belief.players[batch.design.rosters.player[::2], COUNT].astype(int),
+            match_count=batch.estimates.match_count[::2],
         )
 
     def _build_duels(self, player: Array, time_days: float) -> Matches:

@@ -4,7 +4,7 @@ A match's logit is linear in the state: the players' skills and effects, weighte
 participation, plus covariates. Its soft result is the sigmoid of that logit, plus noise.
 """
 
-from math import exp, sqrt
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,6 @@ from optmatch_ml.skill.belief import (
     EFFECT_TIME,
     EXPLAINED,
     LAST_TIME,
-    MATCH_COUNT,
     MEAN,
     NO_SLOT,
     OPPOSITION,
@@ -28,11 +27,10 @@ from optmatch_ml.skill.belief import (
     VARIANCE,
     Belief,
     Priors,
-    advance_players,
-    assign_slots,
     compute_peer_weights,
 )
 from optmatch_ml.skill.effects import ABSENT
+from optmatch_ml.skill.inlining import compile_helper
 from optmatch_ml.skill.rosters import UNKNOWN, Rosters
 
 LOGISTIC_VARIANCE_SCALE = np.pi / 8
@@ -60,6 +58,7 @@ class Estimates(NamedTuple):
     terms: Array  # (match, term)
     variance: Array  # (match,) of the logit
     rows: Array  # (row, column)
+    match_count: Array  # (row,) the player's learned matches
     weights: Array  # (row,) loadings, with new players' moved to the peers that give their priors
 
 
@@ -70,11 +69,18 @@ def create_estimates(design: Design) -> Estimates:
         np.zeros((match_count, FIRST_EFFECT_TERM + kind_count)),
         np.zeros(match_count),
         np.zeros((row_count, ROW_TEAM_LEVEL + 1), np.float32),
+        np.zeros(row_count, np.int64),
         np.zeros(row_count),
     )
 
 
-@compile_kernel
+def compute_shrinkage(estimates: Estimates) -> Array:
+    """Return the factor by which its uncertainty shrinks each match's logit."""
+    shrinkage: Array = 1 / np.sqrt(1 + LOGISTIC_VARIANCE_SCALE * estimates.variance)
+    return shrinkage
+
+
+@compile_helper
 def compute_terms(
     belief: Belief,
     priors: Priors,
@@ -86,7 +92,7 @@ def compute_terms(
     """Write the estimates of `match`, and return its variance outside the dense block."""
     players, effects, coefficients = belief.players, belief.effects, belief.coefficients
     rosters, covariates, effect_index = design
-    terms, _, rows, weights = estimates
+    terms, _, rows, match_count, weights = estimates
     dynamics, offsets, time = priors.dynamics, rosters.team_offsets, rosters.time_days[match]
     first, middle, last = offsets[2 * match], offsets[2 * match + 1], offsets[2 * match + 2]
     for column in range(len(coefficients)):
@@ -121,6 +127,7 @@ def compute_terms(
             variance += loading**2 * dynamics.player_variance
             rows[row, ROW_VARIANCE] = dynamics.player_variance + dynamics.shared_variance
         terms[match, SKILL_TERM] += loading * skill
+        match_count[row] = players[player, COUNT]
         rows[row, ROW_SKILL] = skill
         rows[row, ROW_OPPOSITION] = players[player, OPPOSITION]
         rows[row, ROW_TEAM_LEVEL] = players[player, TEAM_LEVEL]

@@ -12,6 +12,7 @@ import numpy as np
 from optmatch_ml.arrays import Array, Arrays, compute_sigmoid
 from optmatch_ml.calibration import (
     apply_calibration,
+    build_side_features,
     compute_log_losses,
     fit_calibration,
     fit_logistic,
@@ -22,8 +23,9 @@ from optmatch_ml.skill.settings import SkillSettings
 from optmatch_ml.training_set import TrainingSet
 
 FOLD_COUNT = 8
-PENALTIES = (30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 1e5)
-INTERACTION_PENALTY_RATIOS = (2.0, 10.0, 100.0)
+PENALTY_GRID = ((100.0, 2e3, 1e5), (300.0, 3e3, 3e4, 3e5), (1e3, 1e4, 3e5))
+"""Candidate penalties of the columns: alone, times staleness or no draft, and times experience."""
+BASE_PENALTY = 4.0
 SCORE_CONTEXT_PENALTY = 100.0
 INTERACTING_CONTEXTS = 4
 """The first contexts, the constant among them, multiply every column; the rest, only the score."""
@@ -63,55 +65,45 @@ def _invert_scales(values: Array) -> Array:
 def fit_stacker(
     inputs: StackerInputs, training: TrainingSet, parameters: Arrays, settings: SkillSettings
 ) -> tuple[Arrays, Array]:
-    """Return the stacker's parameters, and each query's cross-validated logit less its side term."""
-    queries = training.queries
-    position = training.match_index - training.match_index.min()
-    position = position / (position.max() + 1)
-    weight = training.weight * (0.4 + 1.2 * position)
-    target = compute_targets(queries, parameters)
-
-    mean = inputs.context.mean(axis=0)
+    """Return the stacker's parameters, and each query's cross-validated logit on neutral ground."""
+    queries, mean = training.queries, inputs.context.mean(axis=0)
     fitted = {"context_mean": mean, "context_scale": _invert_scales(inputs.context - mean)}
     context = standardize_context(inputs.context, fitted).astype(np.float32)
-    score = inputs.columns[:, : inputs.term_count].sum(axis=1)
-    score_scale = _invert_scales(score[:, None])[0]
+    score = inputs.columns[:, : inputs.term_count].sum(axis=1, keepdims=True)
+    score_scale = _invert_scales(score)
     column_scale = _invert_scales(inputs.columns) * settings.use_stacker
     columns, contexts = np.nonzero(np.outer(column_scale, context[:, :INTERACTING_CONTEXTS].any(0)))
-    side_pair = queries.context["side_pair"]
-    side_columns = [
-        inputs.side_term,
-        *(side_pair == code for code in range(queries.cardinalities["side_pair"])),
-    ]
+    sides = np.column_stack([inputs.side_term, build_side_features(queries, 0)])
     scaled = (inputs.columns * column_scale).astype(np.float32)
-    design = np.column_stack(
-        [
-            score_scale * score[:, None] * context,
-            *side_columns,
-            scaled[:, columns] * context[:, contexts],
-        ]
-    ).astype(np.float32)
+    blocks = [sides, score_scale * score * context, scaled[:, columns] * context[:, contexts]]
 
-    base_penalty = (
-        [4.0] + [SCORE_CONTEXT_PENALTY] * (context.shape[1] - 1) + [4.0] * len(side_columns)
-    )
+    side_count, context_count = sides.shape[1], context.shape[1]
+    penalty = [BASE_PENALTY] * (side_count + 1) + [SCORE_CONTEXT_PENALTY] * (context_count - 1)
     candidates = [
-        np.append(base_penalty, penalty * np.where(contexts == 0, 1.0, ratio))
-        for penalty, ratio in product(PENALTIES, INTERACTION_PENALTY_RATIOS)
+        np.append(penalty, np.array([constant, staleness, staleness, experience])[contexts])
+        for constant, staleness, experience in product(*PENALTY_GRID)
     ]
-    fold = (FOLD_COUNT * position).astype(int)
-    coefficients, held_out = _fit_ridge(design, len(base_penalty), target, weight, fold, candidates)
-
-    weights = np.zeros((inputs.columns.shape[1], context.shape[1]))
-    weights[columns, contexts] = coefficients[len(base_penalty) :] * column_scale[columns]
-    weights[: inputs.term_count] += score_scale * coefficients[: context.shape[1]]
-    side_block = slice(context.shape[1], len(base_penalty))
-    held_out -= design[:, side_block] @ coefficients[side_block]
+    position = training.match_index - training.match_index.min()
+    coefficients, held_out = _fit_ridge(
+        design=np.hstack(blocks, dtype=np.float32),
+        base_count=len(penalty),
+        target=compute_targets(queries, parameters),
+        weight=training.weight,
+        fold=FOLD_COUNT * position // (position.max() + 1),
+        candidates=candidates,
+    )
+    side_part, score_part, column_part = np.split(coefficients, [side_count, len(penalty)])
+    weights = np.zeros((inputs.columns.shape[1], context_count))
+    weights[columns, contexts] = column_part * column_scale[columns]
+    weights[: inputs.term_count] += score_scale * score_part
+    held_out -= sides @ side_part
 
     # The targets were soft, so the scale and the side advantage are fitted to the results.
-    fitted |= fit_calibration(np.column_stack([held_out, inputs.side_term]), queries, weight)
-    slope = fitted["calibration_slope"][0]
-    score_slope = slope * (held_out @ score) * score_scale**2 / len(score)
-    fitted |= {"stacker_weights": slope * weights, "score_slope": np.array([score_slope])}
+    fitted |= fit_calibration(np.column_stack([held_out, sides[:, 0]]), queries, training.weight)
+    # A negative slope only reflects the bias of cross-validation when there is no signal.
+    slope = max(fitted["calibration_slope"][0], 0.0)
+    fitted["stacker_weights"] = slope * weights
+    fitted["score_slope"] = slope * (held_out @ score) * score_scale**2 / len(score)
     return fitted, slope * held_out
 
 

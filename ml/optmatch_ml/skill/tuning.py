@@ -11,7 +11,7 @@ from optmatch_ml.skill.belief import Belief, Priors, create_belief
 from optmatch_ml.skill.engine import Batch, iterate_steps
 from optmatch_ml.skill.hyperparameters import Hyperprior
 from optmatch_ml.skill.prediction import (
-    LOGISTIC_VARIANCE_SCALE,
+    compute_shrinkage,
     create_estimates,
     predict_matches,
 )
@@ -32,7 +32,7 @@ class TuningProblem:
     target: Array
     staleness: Array
 
-    def compute_basis(self, priors: Priors, soft_result: Array, slot_count: int) -> Array:
+    def compute_basis(self, priors: Priors, observations: Observations, slot_count: int) -> Array:
         """Return (query, 2) columns whose calibrated sum is the prediction under `priors`."""
         history, queries = self.history.design, self.queries.design
         arrays = create_belief(priors, slot_count)
@@ -40,13 +40,11 @@ class TuningProblem:
         for name, indices in counts.items():
             arrays[name] = np.zeros((indices.max(initial=0) + 1, arrays[name].shape[1]))
         belief = Belief(**arrays)
-        observations = Observations(soft_result, *np.zeros((2, len(soft_result))))
         learned, predicted = create_estimates(history), create_estimates(queries)
         for first, last, start, stop in iterate_steps(self.history.matches, self.cutoff):
             predict_matches(belief, priors, queries, first, last, predicted)
             update_belief(belief, priors, history, observations, start, stop, learned)
-        score = predicted.terms.sum(axis=1)
-        score /= np.sqrt(1 + LOGISTIC_VARIANCE_SCALE * predicted.variance)
+        score = predicted.terms.sum(axis=1) * compute_shrinkage(predicted)
         return np.column_stack([score, score * self.staleness])
 
     def compute_loss(self, basis: Array) -> tuple[float, Array]:
@@ -72,6 +70,8 @@ def tune_hyperparameters(
         return {name: hyperprior.decode_value(value) for (name, hyperprior), value in pairs}
 
     size = len(hyperpriors)
+    if not size or not iteration_count:
+        return {}
     point = np.zeros(size)
     basis = run_filter(decode_point(point))
     loss, coefficients = problem.compute_loss(basis)

@@ -1,6 +1,6 @@
 """The assumed-density update of the belief, one match at a time."""
 
-from math import exp, sqrt
+from math import exp, isfinite, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from optmatch_ml.skill.belief import (
     advance_players,
     assign_slots,
     compute_peer_weights,
+    observe_skill,
 )
 from optmatch_ml.skill.prediction import (
     LOGISTIC_VARIANCE_SCALE,
@@ -42,6 +43,7 @@ class Observations(NamedTuple):
     """Each match's soft result, and the derivatives of its log-likelihood in the logit."""
 
     result: Array
+    performance: Array  # (row,) a player's statistics as one standardized number; NaN if absent
     gradient: Array  # output
     curvature: Array  # output
 
@@ -85,7 +87,7 @@ def _learn_matches(
     for match in range(start, stop):
         first, middle, last = offsets[2 * match], offsets[2 * match + 1], offsets[2 * match + 2]
         time = rosters.time_days[match]
-        if len(covariance) > len(coefficients):
+        if len(covariance) > len(coefficients) + 1:
             assign_slots(belief, rosters, match)
         compute_peer_weights(players, rosters, match, dynamics, peer_weights)
         advance_players(belief, rosters, match, dynamics, peer_weights)
@@ -172,6 +174,11 @@ def _learn_matches(
                 step = players[player, VARIANCE] * estimates.weights[row]
                 players[player, MEAN] += gradient * step
                 players[player, VARIANCE] -= curvature * step**2
+            if dynamics.performance_precision > 0 and isfinite(observations.performance[row]):
+                value = dynamics.performance_scale * observations.performance[row]
+                value += dynamics.performance_opposition * side_skill[1 - side]
+                precision = dynamics.performance_precision / dynamics.performance_scale**2
+                observe_skill(belief, player, value, precision)
             drift = dynamics.match_drift + dynamics.novice_drift / (1 + count / 5)
             players[player, VARIANCE] += drift
             covariance[slot, slot] += drift * (slot != NO_SLOT)
