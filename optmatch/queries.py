@@ -15,7 +15,7 @@ from optmatch_ml.analytics import queries
 from optmatch_ml.analytics.catalog import Catalog, Kind, read_frame
 from optmatch_ml.analytics.explanations import explain_predictions
 from optmatch_ml.analytics.matchups import MatchContext, Sides, build_fixtures, build_side
-from optmatch_ml.analytics.rating_history import HISTORY_NAME, select_player_history
+from optmatch_ml.analytics.rating_history import HISTORY_NAME
 from optmatch_ml.champion import Champion
 from optmatch_ml.report import REPORT_FILE
 from optmatch_warehouse.errors import OptMatchError
@@ -68,7 +68,9 @@ class AnalyticsMixin(ABC):
         catalog = self._read_catalog()
         player_id = self._resolve_names(catalog, "player", [player])[0]
         with self._open_version() as directory:
-            return select_player_history(read_frame(directory, HISTORY_NAME), player_id)
+            history = read_frame(directory, HISTORY_NAME).filter(player_id=player_id)
+        time = pl.col("time").dt.convert_time_zone(self.game.config.time_zone)
+        return history.select("player_id", time, "skill", "standard_deviation", "match_count")
 
     def explain_matches(self, fixtures: pl.DataFrame | str | Path) -> pl.DataFrame:
         """Return each factor's part in the prediction for the first listed side of each match."""

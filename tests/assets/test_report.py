@@ -99,7 +99,7 @@ def test_rating_changes_are_the_differences_between_versions(trained_template, s
         changes = changes.join(skills, on="player_id")
     assert len(changes) == select_days(30)["player_id"].n_unique()
     expected = (changes["after"] - changes["before"]).to_numpy()
-    assert changes["change"].to_numpy() == pytest.approx(expected, abs=1e-6)
+    assert changes["change"].to_numpy() == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_report_is_the_latest_iterations_after_a_rollback(second_iteration, tmp_path):

@@ -29,7 +29,8 @@ def build_report_asset(scope: GameScope) -> dg.AssetsDefinition:
             rows = [("attention", sentence) for sentence in page.warnings]
             rows += [("change", sentence) for sentence in page.changes]
             summary = pl.DataFrame(rows, ["kind", "sentence"], orient="row")
-            link = dg.MetadataValue.url(f"{run.url}/artifacts/{REPORT_FILE}")
-            return build_result(summary, run, report=link)
+            tab = f"/artifacts/{REPORT_FILE}"
+            url = game.tracking.build_run_url(run.experiment_id, run.run_id, tab)
+            return build_result(summary, run, report=dg.MetadataValue.url(url))
 
     return report

@@ -1,5 +1,8 @@
 """Stores a report with its model version and in its MLflow run."""
 
+import polars as pl
+import polars.selectors as cs
+
 from optmatch_assets.game import Game
 from optmatch_assets.loop.evaluation import get_result_uri
 from optmatch_assets.tracking.runs import log_frame
@@ -8,14 +11,16 @@ from optmatch_ml.report import REPORT_FILE
 from optmatch_ml.report.rendering import Report
 from optmatch_ml.report.svg import export_figure
 
-LOGGED_TABLES = (
-    "top_synergies",
-    "weakest_synergies",
-    "top_counters",
-    "hero_balance",
-    "rating_changes",
-    "drift",
-)
+PAIR_COLUMNS = ("first", "second", "effect", "match_count")
+LEADING_COLUMNS = {
+    "top_synergies": PAIR_COLUMNS,
+    "weakest_synergies": PAIR_COLUMNS,
+    "top_counters": PAIR_COLUMNS,
+    "hero_balance": ("hero", "effect", "win_rate", "match_count"),
+    "rating_changes": ("player", "change", "skill", "new_match_count"),
+    "drift": ("feature", "stability_index", "earlier", "recent"),
+}
+"""The tables to log. MLflow shows a table's first four columns until the reader selects more."""
 
 
 def store_report(game: Game, run_id: str, report: Report) -> None:
@@ -25,6 +30,7 @@ def store_report(game: Game, run_id: str, report: Report) -> None:
     client.log_text(run_id, report.html, REPORT_FILE)
     for name, figure in report.figures.items():
         client.log_text(run_id, export_figure(figure), f"figures/{name}.svg")
-    for name in LOGGED_TABLES:
+    for name, columns in LEADING_COLUMNS.items():
         if name in report.tables:
-            log_frame(client, run_id, report.tables[name], name)
+            frame = report.tables[name].select(*columns, pl.exclude(columns))
+            log_frame(client, run_id, frame.with_columns(cs.float().round(4)), name)

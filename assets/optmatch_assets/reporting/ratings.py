@@ -37,7 +37,8 @@ def store_ratings(
     """
     uri = get_result_uri(game)
     models = load_model_set(uri, ["skill-filter"])
-    ratings = rate_players(models)
+    # The vocabulary keeps the ids of deleted matches until the next refit.
+    ratings = rate_players(models).filter(pl.col("match_count") > 0)
     previous_catalog, history = _read_previous(game)
     heroes = ratings.clear().rename({"player_id": "id"})
     if balance:

@@ -47,7 +47,7 @@ def count_members(matches: Matches, codes: Array, values: Array, width: int) -> 
 
 def compute_row_signs(matches: Matches) -> Array:
     """Return (row,) 1 on side 0 and -1 on side 1."""
-    return 1.0 - 2 * (matches.row_team % 2)
+    return np.where(matches.row_team % 2, -1.0, 1.0)
 
 
 def fit_additive_model(matches: Matches, layout: Layout, era: Array) -> AdditiveFit:
@@ -56,7 +56,7 @@ def fit_additive_model(matches: Matches, layout: Layout, era: Array) -> Additive
     design = sparse.hstack(list(blocks.values()), format="csr")
     block = np.repeat(np.arange(len(blocks)), [each.shape[1] for each in blocks.values()])
     initial, minimum = np.array([PRIOR_DEVIATIONS[name] for name in blocks]).T ** 2
-    is_decisive, squares = matches.result != 0.5, design.power(2)
+    is_decisive, squares = matches.result != 0.5, design * design
     probe = np.random.default_rng(0).choice([-1.0, 1.0], len(block))
     variance, coefficients, solved_probe = initial, np.zeros(len(block)), np.zeros(len(block))
 
@@ -97,7 +97,9 @@ class _NormalEquations:
         """Solve by conjugate gradients, loosely, since the next round corrects the error."""
 
         def multiply(vector: Array) -> Array:
-            return self.design.T @ (self.curvature * (self.design @ vector)) + self.penalty * vector
+            product: Array = self.design.T @ (self.curvature * (self.design @ vector))
+            product += self.penalty * vector
+            return product
 
         operator = LinearOperator((len(target), len(target)), multiply, dtype=np.float64)
         preconditioner = sparse.diags_array(1 / self.diagonal)

@@ -1,7 +1,7 @@
 """The best subsets of a roster, by the champion's win probability."""
 
-from collections.abc import Callable
-from itertools import combinations
+from collections.abc import Callable, Iterable
+from itertools import combinations, islice
 from math import comb
 
 import numpy as np
@@ -33,29 +33,30 @@ def search_lineups(
     role_count = len(set(role[required + optional[:open_count]]))
     scores: dict[Lineup, float] = {}
 
-    def score_candidates(candidates: list[Lineup]) -> Lineup:
-        lineups = [tuple(sorted((*required, *members))) for members in candidates]
-        lineups = [
+    def score_candidates(candidates: Iterable[Lineup]) -> Lineup:
+        complete = (tuple(sorted((*required, *members))) for members in candidates)
+        eligible = (
             lineup
-            for lineup in lineups
+            for lineup in complete
             if lineup not in scores and len(set(role[list(lineup)])) == role_count
-        ][:max_lineup_count]
+        )
+        lineups = list(islice(eligible, max_lineup_count))
         if lineups:
             scores.update(zip(lineups, predict(np.array(lineups)).tolist(), strict=True))
         return max(scores, key=scores.__getitem__)
 
     if comb(len(optional), open_count) <= max_lineup_count:
-        score_candidates(list(combinations(optional, open_count)))
+        score_candidates(combinations(optional, open_count))
     else:
         best = score_candidates([tuple(optional[:open_count])])
         for _ in range(MAX_SWAP_COUNT):
             members = [index for index in optional if index in best]
-            swaps = [
+            swaps = (  # the most promising first, in case not all are scored
                 (*members[:position], entrant, *members[position + 1 :])
                 for entrant in optional
                 if entrant not in best
-                for position in range(open_count)
-            ]
+                for position in reversed(range(open_count))
+            )
             if (improved := score_candidates(swaps)) == best:
                 break
             best = improved

@@ -42,7 +42,7 @@ def replay_ratings(models: ModelSet, log: EncodedLog, reference_time: datetime) 
     """
     offsets, start_time = log.matches.period_offsets, log.index["start_time"]
     targets = np.linspace(0, len(start_time), CHECKPOINT_COUNT + 1)
-    targets = np.append(targets, (start_time <= reference_time).sum())
+    targets = np.append(targets, int((start_time <= reference_time).sum()))
     stops = np.unique(offsets[np.searchsorted(offsets, targets, side="right") - 1])
     models.reset_state()
     snapshots = []
@@ -86,9 +86,3 @@ def compute_rating_changes(history: pl.DataFrame, reference_time: datetime) -> p
         new_match_count=pl.col("match_count") - pl.col("match_count_earlier"),
     )
     return changes.sort(-pl.col("change").abs(), "player_id")
-
-
-def select_player_history(history: pl.DataFrame, player_id: str) -> pl.DataFrame:
-    """Return one player's `time, skill, standard_deviation, match_count`, oldest first."""
-    rows = history.filter(player_id=player_id)
-    return rows.select("player_id", "time", "skill", "standard_deviation", "match_count")

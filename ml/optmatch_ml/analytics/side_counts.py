@@ -36,4 +36,5 @@ class SideCounts:
 
 def sum_products(left: sparse.csr_array, weight: Array, right: sparse.csr_array) -> Array:
     """Return the (hero, hero) sums over matches of `left * weight * right`."""
-    return (left.T @ (sparse.diags_array(weight) @ right)).toarray()
+    sums: Array = (left.T @ (sparse.diags_array(weight) @ right)).toarray()
+    return sums

@@ -6,6 +6,7 @@ import polars as pl
 from markupsafe import Markup
 
 from optmatch_ml.report.svg import (
+    BLUE,
     CHARACTER_WIDTH,
     GREY,
     GRID,
@@ -49,8 +50,8 @@ def draw_projection(
         if row["role"] in roles:
             parts.append(draw_marker(roles.index(row["role"]), *center, tooltip, opacity=0.75))
         else:
-            color = {"fill": GREY} if roles else {}
-            parts.append(draw_marker(0, *center, tooltip, opacity=0.45, **color))
+            color = GREY if roles else BLUE
+            parts.append(draw_marker(0, *center, tooltip, opacity=0.45, fill=color))
         if row.get("is_outlier"):
             ring = {"cx": center[0], "cy": center[1], "r": 8}
             parts.append(build_element("circle", fill="none", stroke=INK, stroke_width=1.5, **ring))

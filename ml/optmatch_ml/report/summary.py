@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from optmatch_ml.analytics.significance import FALSE_DISCOVERY_RATE
+from optmatch_ml.evaluation.gate import MIN_IMPROVEMENT
 from optmatch_ml.report.content import ReportContent
 from optmatch_ml.report.tables import Tables
 
@@ -71,8 +72,8 @@ def _describe_champion(content: ReportContent) -> Iterator[str]:
         yield f"The champion is {name}. None of the latest matches has a winner to score it on."
         return
     yield (
-        f"The champion model, {name}, predicted the winner of {champion['accuracy']:.1%} of the latest "
-        f"{champion['match_count']:,} matches, each before it learned the result."
+        f"The champion model, {name}, predicted the winner of {champion['accuracy']:.1%} of the "
+        f"latest {champion['match_count']:,} matches, each before it learned the result."
     )
     baselines = content.models.filter(~pl.col("model").is_in([name, *OWN_MODELS]))
     for row in baselines.drop_nans("difference").head(1).iter_rows(named=True):
@@ -135,8 +136,8 @@ def _list_model_warnings(content: ReportContent) -> Iterator[str]:
     if facts.is_pinned:
         yield "A rollback pinned the champion, so this iteration's model is not put in service."
     for row in content.models.iter_rows(named=True):
-        if row["difference_upper"] < 0:
-            yield f"{row['model']} predicts the latest matches significantly better."
+        if row["difference_upper"] < -MIN_IMPROVEMENT:
+            yield f"{row['model']} is significantly better than the champion on the latest matches."
         elif row["model"] == "side-only" != facts.model_name and row["difference_lower"] <= 0:
             yield "The champion is not significantly better than a guess from the side alone."
     gap = pl.max_horizontal(

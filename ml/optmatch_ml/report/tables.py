@@ -3,6 +3,7 @@
 import polars as pl
 
 from optmatch_ml.analytics.catalog import Kind
+from optmatch_ml.analytics.hero_balance import HeroBalance
 from optmatch_ml.analytics.pair_effects import rank_pairs
 from optmatch_ml.analytics.queries import rank_members
 from optmatch_ml.report.content import ReportContent
@@ -37,7 +38,7 @@ def build_tables(content: ReportContent) -> Tables:
         ranked = pl.concat(outliers).sort("role_distance", descending=True, maintain_order=True)
         tables["role_outliers"] = _label_ids(content, ranked, "id")
     if content.analysis.balance:
-        tables["hero_balance"] = _tabulate_balance(content)
+        tables["hero_balance"] = _tabulate_balance(content, content.analysis.balance)
     if len(content.catalog.players):
         leaders = rank_members(content.catalog).head(MAX_ROW_COUNT).drop("player_name")
         changes = content.rating_changes.head(MAX_CHANGE_COUNT)
@@ -70,10 +71,9 @@ def _list_communities(content: ReportContent) -> pl.DataFrame:
     return vertices.group_by("community", maintain_order=True).agg(size=pl.len(), members="hero")
 
 
-def _tabulate_balance(content: ReportContent) -> pl.DataFrame:
+def _tabulate_balance(content: ReportContent, balance: HeroBalance) -> pl.DataFrame:
     """Return the heroes with a column `era_N` of effects per era, and the last one's `change`."""
-    balance, era_count = content.analysis.balance, len(content.analysis.era_names)
-    assert balance is not None
+    era_count = len(content.analysis.era_names)
     roles = content.catalog.heroes.select("role", hero="id")
     heroes = balance.heroes.join(roles, "hero", "left", maintain_order="left")
     if era_count > 1:

@@ -28,6 +28,7 @@ def analyzed(simulated_game, tmp_path_factory):
     index = pl.col("hero").str.strip_prefix("hero-").cast(pl.Int64)
     log = simulated_game.simulate_log(2_000, 40).with_columns(
         player_name=pl.col("player_id").replace_strict(names, default=None),
+        team=pl.lit(MARKUP),
         role=pl.format("class-{}", index % 4).replace("class-3", MARKUP),
         hero=pl.col("hero").replace({"hero-6": MARKUP, "hero-7": FORMULA}),
     )
