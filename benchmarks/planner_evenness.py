@@ -23,7 +23,7 @@ GAMES = {
     "unstructured": replace(RULES, skill_scale=0.6, hero_scale=0.2),
 }
 QUEUE_SIZES = (60, 600)
-SAMPLED_PLAYER_COUNT = 12_000
+SAMPLED_PLAYER_COUNT = 6_000
 
 
 def build_game(name: str, seed: int) -> SimulatedGame:
