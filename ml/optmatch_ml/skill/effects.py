@@ -77,8 +77,8 @@ def _build_keys(kinds: list[EffectKind], matches: Matches, rosters: Rosters) -> 
         if column == "role":
             return np.where(matches.role == MISSING, MISSING, matches.role + 1)
         if column not in ("lineup", "side_pair"):
-            codes = matches.context[column]
-            return np.where(codes == MISSING, MISSING, codes + 1)[matches.row_team // 2]
+            context = matches.context[column][matches.row_team // 2]
+            return np.where(context == MISSING, MISSING, context + 1)
         codes = np.full(len(rosters.player), MISSING)
         if column == "side_pair":
             side_pair = matches.context[column]

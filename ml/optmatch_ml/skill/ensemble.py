@@ -12,7 +12,9 @@ from optmatch_ml.skill.features import SIDE
 from optmatch_ml.training_set import TrainingSet
 
 BASE_MEMBER = "skill-filter"
-PRIOR_WEIGHTS = {"optmatch-net": 0.4, "elo": 0.0, "openskill": 0.0}
+BASELINES = ("elo", "openskill")
+NETWORK = "optmatch-net"
+NETWORK_PRIOR_WEIGHT = 0.3
 PRIOR_PRECISION = 25.0
 
 
@@ -46,20 +48,24 @@ class Ensemble(Component):
 
     def fit_parameters(self, training: TrainingSet) -> FitResult:
         inputs, queries = training.inputs, training.queries
-        every_query = np.ones(len(queries), bool)
-        is_held_out = np.column_stack(
-            [inputs[name].get("is_validation", every_query) for name in PRIOR_WEIGHTS]
-        )
-        weights = fit_member_weights(
-            base=inputs[BASE_MEMBER]["logit"],
-            differences=_compute_differences(inputs) * is_held_out,
+        logit, weight = inputs[BASE_MEMBER]["logit"], get_decisive_weight(queries, training.weight)
+        differences = _compute_differences(inputs)[:, :-1]
+        prior = np.zeros(len(BASELINES))
+        weights = fit_member_weights(logit, differences, queries.result, weight, prior)
+
+        # The network took gradient steps on all but its validation queries.
+        logit, is_validation = logit + differences @ weights, inputs[NETWORK]["is_validation"]
+        network_weight = fit_member_weights(
+            base=logit,
+            differences=(inputs[NETWORK]["logit"] - logit)[:, None],
             label=queries.result,
-            weight=get_decisive_weight(queries, training.weight),
-            prior=np.array(list(PRIOR_WEIGHTS.values())) * is_held_out.any(axis=0),
+            weight=weight * is_validation,
+            prior=np.array([NETWORK_PRIOR_WEIGHT * is_validation.any()]),
         )
-        weights *= is_held_out.any(axis=0)
+        weights = np.append((1 - network_weight) * weights, network_weight)
         self.parameters = {"member_weights": weights}
-        shares = {BASE_MEMBER: 1 - weights.sum()} | dict(zip(PRIOR_WEIGHTS, weights, strict=True))
+        names = (*BASELINES, NETWORK, BASE_MEMBER)
+        shares = dict(zip(names, [*weights, 1 - weights.sum()], strict=True))
         return FitResult(
             self.compute_signals(queries, inputs),
             {f"weight_{name}": float(share) for name, share in shares.items()},
@@ -84,4 +90,4 @@ class Ensemble(Component):
 def _compute_differences(inputs: Inputs) -> Array:
     """Return (match, member) logits less the skill filter's."""
     base = inputs[BASE_MEMBER]["logit"]
-    return np.column_stack([inputs[name]["logit"] - base for name in PRIOR_WEIGHTS])
+    return np.column_stack([inputs[name]["logit"] - base for name in (*BASELINES, NETWORK)])

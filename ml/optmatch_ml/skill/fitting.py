@@ -47,6 +47,7 @@ MAX_TUNING_QUERIES = 60_000
 TUNING_SLOTS = 320
 MIN_GAIN = 1e-4
 """The reduction in log loss per match that justifies an optional part's running time."""
+MIN_COVARIANCE_GAIN = 5e-4
 MIN_PRUNING_MATCHES = 200_000
 
 
@@ -62,7 +63,6 @@ def fit_filter(history: Matches, layout: Layout, settings: SkillSettings, seed: 
     values = {name: hyperprior.initial for name, hyperprior in hyperpriors.items()}
     fixed = {name: each for name, each in settings.fixed_hyperparameters.items() if name in values}
     values |= fixed
-    min_gain = MIN_GAIN * problem.weight.sum()
 
     def run_filter(changes: dict[str, float], slot_count: int) -> Array:
         kinds, groups = parameters["effect_kinds"], parameters["covariate_group"]
@@ -70,20 +70,25 @@ def fit_filter(history: Matches, layout: Layout, settings: SkillSettings, seed: 
         return problem.compute_basis(priors, observations, min(slot_count, TUNING_SLOTS))
 
     def compute_loss(changes: dict[str, float], slot_count: int) -> float:
-        return problem.compute_loss(run_filter(changes, slot_count))[0]
+        total_loss = problem.compute_loss(run_filter(changes, slot_count))[0]
+        return total_loss / float(problem.weight.sum())
+
+    def select_slots(slot_count: int) -> int:
+        gain = slot_count and compute_loss({}, 0) - compute_loss({}, slot_count)
+        return slot_count if gain > MIN_COVARIANCE_GAIN else 0
 
     slot_count = budget_slots(history, settings.max_covariance_players) * layout.has_players
-    if slot_count and compute_loss({}, 0) - compute_loss({}, slot_count) < min_gain:
-        slot_count = 0
+    slot_count = select_slots(slot_count)
     free = {
         name: each for name, each in hyperpriors.items() if each.deviation and name not in fixed
     }
     values |= tune_hyperparameters(
         problem, free, lambda changes: run_filter(changes, slot_count), settings.tuning_iterations
     )
+    slot_count = select_slots(slot_count)  # tuning can make the covariance redundant
     if len(history) >= MIN_PRUNING_MATCHES:
         for name in [each for each in list_optional_variances(parameters) if each not in fixed]:
-            if compute_loss({name: 0.0}, slot_count) - compute_loss({}, slot_count) < min_gain:
+            if compute_loss({name: 0.0}, slot_count) - compute_loss({}, slot_count) < MIN_GAIN:
                 values[name] = 0.0
     parameters["slot_count"] = np.array([slot_count])
     return remove_unused_parts(parameters, values) | encode_values(values)

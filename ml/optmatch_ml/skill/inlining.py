@@ -1,7 +1,7 @@
 """Compilation of functions that only kernels call."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from numba.extending import register_jitable
 
@@ -13,4 +13,4 @@ def compile_helper[Function: Callable[..., Any]](function: Function) -> Function
     Numba keys a kernel's cache on the kernel's own file: after editing a helper or a constant in
     another file, delete this package's `__pycache__`.
     """
-    return cast("Function", register_jitable(error_model="numpy", _nrt=False)(function))
+    return register_jitable(error_model="numpy", _nrt=False)(function)

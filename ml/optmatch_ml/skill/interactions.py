@@ -153,7 +153,7 @@ def _fit_basis(scores: Array, draft_kernel: Array) -> tuple[Array, Array]:
     identity = np.eye(len(draft_kernel))
     projection = identity
     for outcome_weight in (1.0, 6.0):
-        projected = np.hstack(scores @ projection)
+        projected = np.hstack(list(scores @ projection))
         outcome_kernel = projected @ projected.T / 2 - np.sum(projection**2) * identity
         kernel = draft_kernel + outcome_weight * outcome_kernel / len(identity)
         variance, axes = _find_top_axes(kernel, FACTOR_RANK)

@@ -35,18 +35,20 @@ def find_participation_column(matches: Matches) -> int | None:
 
 def fit_measurements(matches: Matches, participation_column: int | None) -> Arrays:
     """Fit the scales of the statistics, per mode and role, and the quantiles of `prematch`."""
-    parameters = {"participation_column": np.zeros(0, np.int64)}
+    parameters: Arrays = {"participation_column": np.zeros(0, np.int64)}
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all-NaN columns
         if participation_column is not None:
             values = matches.statistics[:, participation_column]
             parameters["participation_column"] = np.array([participation_column])
             parameters["participation_scale"] = np.array([np.nanmedian(values[values > 0])])
         quantiles = np.nanquantile(matches.prematch.astype(np.float64), QUANTILE_LEVELS, axis=0)
-        parameters["prematch_quantiles"] = np.nan_to_num(quantiles).reshape(33, -1)
+        parameters["prematch_quantiles"] = np.nan_to_num(quantiles).reshape(
+            len(QUANTILE_LEVELS), -1
+        )
         parameters |= _fit_statistic_scales(matches, compute_exposure(matches, parameters))
     standardized = standardize_statistics(matches, parameters)
     parameters["statistic_projection"] = _fit_projection(standardized, matches.player)
-    parameters["performance_weights"] = np.zeros(2 * parameters["statistic_projection"].shape[1])
+    parameters["performance_weights"] = np.zeros(3 * parameters["statistic_projection"].shape[1])
     return parameters
 
 
@@ -55,7 +57,7 @@ def compute_exposure(matches: Matches, parameters: Arrays) -> Array:
     if not len(parameters["participation_column"]):
         return np.ones(len(matches.player), np.float32)
     values = matches.statistics[:, parameters["participation_column"][0]]
-    exposure = np.nan_to_num(values / parameters["participation_scale"][0], nan=1.0)
+    exposure: Array = np.nan_to_num(values / parameters["participation_scale"][0], nan=1.0)
     return np.clip(exposure, 0.0, CLIP_DEVIATIONS).astype(np.float32)
 
 
@@ -101,7 +103,7 @@ def standardize_statistics(matches: Matches, parameters: Arrays) -> Array:
     group = _index_groups(matches, *rate.shape[:2]) if rate.shape[:2] != (1, 1) else (0, 0)
     with np.errstate(over="ignore", invalid="ignore"):
         expected = compute_exposure(matches, parameters)[:, None] * rate[group]
-        values = (matches.statistics - expected) / deviation[group]
+        values: Array = (matches.statistics - expected) / deviation[group]
     values[:, parameters["participation_column"]] = 0
     values[~(np.abs(values) < CORRUPT_DEVIATIONS)] = 0
     return np.clip(values, -CLIP_DEVIATIONS, CLIP_DEVIATIONS).astype(np.float32)
@@ -122,18 +124,22 @@ def _fit_projection(values: Array, player: Array) -> Array:
 
 
 def compute_performance(standardized: Array, matches: Matches, parameters: Arrays) -> Array:
-    """Return (row, 2 * component) statistics: as they are, then relative to the side's."""
+    """Return (row, 3 * component) statistics: as they are, less the match's, less the side's."""
     values = standardized @ parameters["statistic_projection"]
     exposure = compute_exposure(matches, parameters)[:, None]
-    means = average_teams(np.hstack([exposure, values]), matches).reshape(2 * len(matches), -1)
-    rates = means[:, 1:] / np.maximum(means[:, :1], 1e-3)
-    return np.hstack([values, values - exposure * rates[matches.row_team]])
+    side_means = average_teams(np.hstack([exposure, values]), matches)
+    views = [values]
+    for means in (side_means.mean(axis=1, keepdims=True).repeat(2, axis=1), side_means):
+        rates = means[..., 1:] / np.maximum(means[..., :1], 1e-3)
+        rates = rates.reshape(2 * len(matches), values.shape[1])
+        views.append(values - exposure * rates.repeat(matches.team_size, axis=0))
+    return np.hstack(views)
 
 
 def rate_performance(performance: Array, parameters: Arrays) -> Array:
     """Return each row's statistics as one number of unit variance; NaN if it has none."""
     rating = performance @ parameters["performance_weights"]
-    is_present = performance[:, : performance.shape[1] // 2].any(axis=1)
+    is_present = performance[:, : performance.shape[1] // 3].any(axis=1)
     return np.where(is_present, rating, np.nan).astype(np.float64)
 
 

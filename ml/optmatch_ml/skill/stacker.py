@@ -72,7 +72,8 @@ def fit_stacker(
     score = inputs.columns[:, : inputs.term_count].sum(axis=1, keepdims=True)
     score_scale = _invert_scales(score)
     column_scale = _invert_scales(inputs.columns) * settings.use_stacker
-    columns, contexts = np.nonzero(np.outer(column_scale, context[:, :INTERACTING_CONTEXTS].any(0)))
+    is_varying = context[:, :INTERACTING_CONTEXTS].any(axis=0)
+    columns, contexts = np.argwhere(np.outer(column_scale, is_varying)).T
     sides = np.column_stack([inputs.side_term, build_side_features(queries, 0)])
     scaled = (inputs.columns * column_scale).astype(np.float32)
     blocks = [sides, score_scale * score * context, scaled[:, columns] * context[:, contexts]]

@@ -53,4 +53,4 @@ def test_a_network_that_memorized_its_training_queries_gets_little_weight(proble
     memorized = 4 * training.queries.result - 2
     network["logit"] = np.where(network["is_validation"], network["logit"], memorized)
     fit_signals(ensemble, training)
-    assert ensemble.parameters["member_weights"][0] <= 0.2 * has_validation
+    assert ensemble.parameters["member_weights"][-1] <= 0.2 * has_validation
