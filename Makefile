@@ -2,7 +2,7 @@ PYTHON_VERSION := $(shell cat .python-version)
 UV := $(shell command -v uv || echo .tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: install demo test lint check-wheel lock
+.PHONY: install demo bench test test-cluster lint check-wheel lock
 
 install: .venv/installed
 
@@ -11,6 +11,13 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-cluster: install
+	bash .ci/install-services
+	OPTMATCH_TEST_CLUSTER=1 $(BIN)/pytest tests/cluster
+
+bench: install
+	$(BIN)/python -m benchmarks.scale
 
 lint: install
 	$(BIN)/ruff check .
