@@ -159,5 +159,6 @@ def _print_result(
     print_message(result.status.message or "")
     if client.game.registry.find_champion():
         print_message("\nNext:")
-        for arguments in (["predict", fixtures], ["plan", queue], ["ui"]):
+        report = ["report", "--output", "report.html"]
+        for arguments in (["predict", fixtures], ["plan", queue], report, ["ui"]):
             print_message(f"  {format_command(client, *arguments)}")

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
+from optmatch_assets.error_messages import describe_error
 from optmatch_ml.planner.planning import Planner
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class PlannerReloader:
                 self.planner = self._prepare_planner()
                 logger.info("serving model version %s", self.planner.champion.version)
         except Exception as error:
-            message = f"{type(error).__name__}: {error}"
+            message = describe_error(error)
             if message != self.last_error:
                 version = self.planner.champion.version
                 logger.warning("reload failed, still serving %s: %s", version, message)

@@ -119,6 +119,9 @@ class EvaluationLogger:
     def log_iteration(self) -> None:
         """Log the champion's scores and the decision in the parent run, and each model's run."""
         record, client = self.record, self.game.tracking.client
+        is_child = f"tags.mlflow.parentRunId = '{self.parent.run_id}'"
+        for child in client.search_runs([self.parent.experiment_id], is_child):
+            client.delete_run(child.info.run_id)  # left by an earlier attempt of this step
         values = record.metrics[record.model_name] | {
             "match_count": record.history.match_count,
             "new_match_count": record.new_match_count,
