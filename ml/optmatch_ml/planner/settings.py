@@ -31,7 +31,7 @@ class QueueRules(StrictModel):
         0.3, description="The penalty for a skill range as wide as that of a random match."
     )
     uncertainty_weight: NonNegative = Field(
-        0.15, description="The penalty for a match whose players' skills are entirely unknown."
+        0.1, description="The penalty for a match whose players' skills are entirely unknown."
     )
     party_weight: NonNegative = Field(
         0.2, description="The penalty for a full party against solo players."
