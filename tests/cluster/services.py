@@ -194,7 +194,8 @@ class Deployment:
         arguments += ["-p", self.ports["database"]]
         # SIGQUIT is PostgreSQL's immediate shutdown, after which it recovers as from a crash.
         self.database = Service(self.root / "database", arguments, {}, user, signal.SIGQUIT)
-        options = ["--username=optmatch", "--pwfile=password", "--auth=scram-sha-256"]
+        # Dagster connects once per event, and SCRAM makes each connection slow.
+        options = ["--username=optmatch", "--pwfile=password", "--auth=md5"]
         password_path = self.database.directory / "password"
         password_path.write_text(PASSWORD)
         subprocess.run(
