@@ -14,11 +14,13 @@ from optmatch_ml.skill.prediction import (
     compute_shrinkage,
 )
 from optmatch_ml.skill.profiles import ROW_EXPERIENCE, ROW_IDLE, ROW_SHARE
-from optmatch_ml.skill.stacker import StackerInputs, compute_staleness
+from optmatch_ml.skill.stacker import MIN_COLUMN_SCALE, StackerInputs, compute_staleness
 
 CONTRIBUTION_NAMES = ("skill", "heroes", "synergy", "counters", "side")
 SKILL, HEROES, SYNERGY, COUNTERS, SIDE = range(len(CONTRIBUTION_NAMES))
 GROUP_CONTRIBUTIONS = {"picks": HEROES, "synergy": SYNERGY, "counters": COUNTERS}
+MIN_PAIR_SCALE = 0.5
+"""Pair terms start near zero and grow as they are learned, so their weights need a tight prior."""
 
 
 def _classify_effect(kind: EffectKind) -> int:
@@ -75,12 +77,12 @@ def build_stacker_inputs(batch: Batch, parameters: Arrays) -> StackerInputs:
         np.abs(terms.sum(axis=1) * shrinkage),
         parameters["uses_side_size"] * np.log(matches.team_size[::2] + matches.team_size[1::2]),
     ]
+    contribution = np.r_[by_term[by_term != SIDE], by_covariate, [SKILL] * beliefs.shape[1]]
     return StackerInputs(
         columns=np.hstack([terms, batch.design.covariates, beliefs]) * shrinkage[:, None],
         term_count=terms.shape[1],
-        contribution=np.concatenate(
-            [by_term[by_term != SIDE], by_covariate, [SKILL] * beliefs.shape[1]]
-        ),
+        contribution=contribution,
+        min_scale=np.where(contribution >= SYNERGY, MIN_PAIR_SCALE, MIN_COLUMN_SCALE),
         context=np.column_stack(context),
         side_term=estimates.terms[:, by_term == SIDE].sum(axis=1) * shrinkage,
     )

@@ -30,6 +30,9 @@ SCORE_CONTEXT_PENALTY = 100.0
 INTERACTING_CONTEXTS = 4
 """The first contexts, the constant among them, multiply every column; the rest, only the score."""
 MAX_CONTEXT_DEVIATIONS = 3.0
+MIN_COLUMN_SCALE = 0.1
+"""Keeps a column that was nearly zero in training from getting a weight that is huge later."""
+MAX_CALIBRATION_SLOPE = 2.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class StackerInputs:
     columns: Array  # (match, column) antisymmetric; the first `term_count` sum to the score
     term_count: int
     contribution: Array  # (column,) index in CONTRIBUTION_NAMES
+    min_scale: Array  # (column,) lower bound on the scale that the column is divided by
     context: Array  # (match, context) symmetric, without the constant
     side_term: Array  # (match,) the filter's current estimate of the side advantage
 
@@ -56,10 +60,10 @@ def standardize_context(context: Array, parameters: Arrays) -> Array:
     return np.column_stack([np.ones(len(context)), scaled])
 
 
-def _invert_scales(values: Array) -> Array:
+def _invert_scales(values: Array, min_scale: Array | float = 1e-5) -> Array:
     """Return the reciprocal of each column's root mean square, or 0 for a column of zeros."""
     scale = np.sqrt(np.mean(np.square(values, dtype=np.float64), axis=0))
-    return np.where(scale > 1e-5, 1 / np.maximum(scale, 1e-5), 0.0)
+    return np.where(scale > 1e-5, 1 / np.maximum(scale, min_scale), 0.0)
 
 
 def fit_stacker(
@@ -70,13 +74,15 @@ def fit_stacker(
     fitted = {"context_mean": mean, "context_scale": _invert_scales(inputs.context - mean)}
     context = standardize_context(inputs.context, fitted).astype(np.float32)
     score = inputs.columns[:, : inputs.term_count].sum(axis=1, keepdims=True)
-    score_scale = _invert_scales(score)
-    column_scale = _invert_scales(inputs.columns) * settings.use_stacker
+    score_scale = _invert_scales(score, MIN_COLUMN_SCALE)
+    column_scale = _invert_scales(inputs.columns, inputs.min_scale) * settings.use_stacker
     is_varying = context[:, :INTERACTING_CONTEXTS].any(axis=0)
     columns, contexts = np.argwhere(np.outer(column_scale, is_varying)).T
     sides = np.column_stack([inputs.side_term, build_side_features(queries, 0)])
     scaled = (inputs.columns * column_scale).astype(np.float32)
-    blocks = [sides, score_scale * score * context, scaled[:, columns] * context[:, contexts]]
+    scores = score * context
+    scores[:, 0] += inputs.side_term  # so that the side term's own weight is a correction
+    blocks = [sides, score_scale * scores, scaled[:, columns] * context[:, contexts]]
 
     side_count, context_count = sides.shape[1], context.shape[1]
     penalty = [BASE_PENALTY] * (side_count + 1) + [SCORE_CONTEXT_PENALTY] * (context_count - 1)
@@ -97,14 +103,17 @@ def fit_stacker(
     weights = np.zeros((inputs.columns.shape[1], context_count))
     weights[columns, contexts] = column_part * column_scale[columns]
     weights[: inputs.term_count] += score_scale * score_part
-    held_out -= sides @ side_part
+    held_out -= sides[:, 1:] @ side_part[1:]
+    side_weight = side_part[0] + score_scale * score_part[0]
 
     # The targets were soft, so the scale and the side advantage are fitted to the results.
-    fitted |= fit_calibration(np.column_stack([held_out, sides[:, 0]]), queries, training.weight)
+    fitted |= fit_calibration(held_out[:, None], queries, training.weight)
     # A negative slope only reflects the bias of cross-validation when there is no signal.
-    slope = max(fitted["calibration_slope"][0], 0.0)
+    slope = np.clip(fitted["calibration_slope"][0], 0.0, MAX_CALIBRATION_SLOPE)
+    held_out -= side_weight * inputs.side_term
+    fitted["calibration_slope"] = slope * side_weight  # it now applies to the side term alone
     fitted["stacker_weights"] = slope * weights
-    fitted["score_slope"] = slope * (held_out @ score) * score_scale**2 / len(score)
+    fitted["score_slope"] = slope * (held_out @ score) / (np.sum(score**2) + 1e-3)
     return fitted, slope * held_out
 
 
@@ -119,8 +128,8 @@ def apply_stacker(
 ) -> tuple[Array, Array]:
     """Return the (match, column) parts of the logit, and its (match,) side advantage."""
     weights = compute_column_weights(inputs.context, parameters)
-    scores = np.column_stack([np.zeros(len(matches)), inputs.side_term])
-    return inputs.columns * weights, apply_calibration(parameters, scores, matches)
+    side = apply_calibration(parameters, inputs.side_term[:, None], matches)
+    return inputs.columns * weights, side
 
 
 def _fit_ridge(

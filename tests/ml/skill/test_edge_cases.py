@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from optmatch_ml.calibration import fit_logistic
 from optmatch_ml.simulation.game import GameRules, SimulatedGame
 from tests.ml.skill.logs import (
     assert_finite,
@@ -205,3 +206,15 @@ def test_thousands_of_heroes_have_a_bounded_state():
     models = fit_models(history)
     assert_finite(models, fixtures)
     assert sum(each.nbytes for each in models.components["skill-filter"].state.values()) < 20e6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_terms_that_were_nearly_zero_in_training_do_not_dominate_later(seed):
+    """A large last period changes the pair terms after every training query is answered."""
+    game = SimulatedGame(GameRules(player_count=180), seed)
+    models = fit_models(game.simulate_log(500, 10).vstack(game.simulate_log(900, 1, 10)))
+    fixtures = game.simulate_log(1_000, 1, 11)
+    logit = compute_signals(models, fixtures)["logit"]
+    result = models.vocabulary.encode_log(fixtures).matches.result
+    slope = fit_logistic(logit[:, None], result, np.ones(1_000), 1e-3)[0]
+    assert 0.6 < slope < 1.6
