@@ -48,6 +48,7 @@ class Priors(NamedTuple):
     """Every hyperparameter, in the form that the kernels read."""
 
     dynamics: Dynamics
+    covariate_mean: Array  # (covariate,)
     covariate_variance: Array  # (covariate,)
     covariate_group: Array  # (covariate,)
     effect_variance: Array  # (kind,)
@@ -76,7 +77,7 @@ def create_belief(priors: Priors, slot_count: int) -> Arrays:
     return {
         "players": np.zeros((1, TEAM_LEVEL + 1)),
         "effects": np.zeros((1, EFFECT_TIME + 1)),
-        "coefficients": np.zeros(len(priors.covariate_variance)),
+        "coefficients": priors.covariate_mean.copy(),
         "covariance": np.diag(variance.astype(np.float32)),
         "pending": np.zeros((PENDING_RANK, len(variance)), np.float32),
         "resident": np.zeros(len(variance), np.int64),

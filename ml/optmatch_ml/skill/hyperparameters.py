@@ -49,8 +49,8 @@ COVARIATE_HYPERPRIORS = {
     "statistics_variance": Hyperprior(0.2),
     "prematch_variance": Hyperprior(0.1),
     "picks_variance": Hyperprior(0.01),
-    "synergy_variance": Hyperprior(0.4, 0.0),
-    "counters_variance": Hyperprior(0.6, 0.0),
+    "synergy_variance": Hyperprior(0.1, 0.0),
+    "counters_variance": Hyperprior(0.1, 0.0),
     "covariate_drift": Hyperprior(1e-5, 0.0),
 }
 
@@ -117,6 +117,8 @@ def build_priors(values: dict[str, float], covariate_group: Array, kind_indices:
     group_variance = np.array([values.get(f"{name}_variance", 0.0) for name in COVARIATE_GROUPS])
     return Priors(
         dynamics=Dynamics(*(values.get(name, 0.0) for name in Dynamics._fields)),
+        # The pair terms are already estimates in logit units.
+        covariate_mean=1.0 * (covariate_group >= COVARIATE_GROUPS.index("synergy")),
         covariate_variance=group_variance[covariate_group],
         covariate_group=covariate_group.astype(np.int64),
         effect_variance=np.array([values[f"{kind.name}_effect_variance"] for kind in kinds]),

@@ -124,10 +124,10 @@ def _factorize_pairs(interactions: Interactions) -> None:
 
     draft_kernel = _describe_picks(interactions, heroes, count[SYNERGY], share, root_share)
 
-    # Each pair's score has unit variance under the hypothesis of no effect.
-    scores = gradient / np.sqrt(curvature + 5)
+    scores = gradient / np.sqrt(curvature + 1)
+    noise_variance = curvature / (curvature + 1)  # of a score, if the pair has no effect
     variance, axes = _fit_basis(scores, draft_kernel)
-    excess = max(np.mean(scores**2) - 1, 0.04) / 2
+    excess = max(np.mean(scores**2 - noise_variance), 0.04) / 2
     signal = excess * np.outer(variance, variance)
     scale = np.sqrt(curvature.sum(axis=(1, 2), keepdims=True) + 1)
     synergy, counter = signal / (1 + signal) * (axes.T @ scores @ axes) / scale

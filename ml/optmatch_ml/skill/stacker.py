@@ -23,7 +23,7 @@ from optmatch_ml.skill.settings import SkillSettings
 from optmatch_ml.training_set import TrainingSet
 
 FOLD_COUNT = 8
-PENALTY_GRID = ((100.0, 2e3, 1e5), (300.0, 3e3, 3e4, 3e5), (1e3, 1e4, 3e5))
+PENALTY_GRID = ((1e3, 1e4, 1e5), (300.0, 3e3, 3e4, 3e5), (1e3, 1e4, 3e5))
 """Candidate penalties of the columns: alone, times staleness or no draft, and times experience."""
 BASE_PENALTY = 4.0
 SCORE_CONTEXT_PENALTY = 100.0
@@ -165,8 +165,8 @@ def _fit_ridge(
                 for penalty in candidates
             ]
             held_out[each] = block @ np.array(solutions, np.float32).T
-        best = int(np.argmin(weight @ compute_log_losses(held_out, target[:, None])))
-        candidates = [candidates[best]]
+        losses = weight @ compute_log_losses(held_out, target[:, None])
+        candidates = [candidates[int(np.argmin(losses))]]
         coefficients = np.linalg.solve(gram + np.diag(candidates[0]), moment)
         logit = (design @ coefficients.astype(np.float32)).astype(np.float64)
     return coefficients, held_out[:, 0]
