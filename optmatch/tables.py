@@ -19,14 +19,14 @@ def read_table(game: Game, name: str, selection: Selection | None) -> pl.DataFra
     """Return the table `name`. Those of models come from the champion."""
     if name not in TABLE_NAMES:
         raise OptMatchError(f"unknown table {name!r}; expected one of {', '.join(TABLE_NAMES)}")
+    if selection and name in ("batches", *MODEL_TABLES):
+        raise OptMatchError(f"{name} has no match dates, so it takes no season or date range")
     if name in WAREHOUSE_TABLES:
         return game.warehouse.read_table(name, selection)
     if name in EDGE_TABLES:
         return read_edges(game, name, selection)
     if name == "predictions":
         return _read_side_predictions(game, selection)
-    if selection:
-        raise OptMatchError(f"{name} holds the champion's present values, so it has no date range")
     return build_model_table(game.registry.load_champion(game.registry.get_champion()).models, name)
 
 

@@ -22,6 +22,10 @@ logger = logging.getLogger(__name__)
 
 def serve_pages(game: Game, dagster_port: int, mlflow_port: int) -> None:
     """Serve until SIGINT or SIGTERM. Dagster's daemon runs too, so schedules and sensors do."""
+    if game.config_path not in (None, game.default_config_path):
+        raise OptMatchError(
+            f"schedules read {game.default_config_path}; move the --config file there"
+        )
     ports = {"Dagster": dagster_port} | ({} if game.tracking.is_server else {"MLflow": mlflow_port})
     for name, port in ports.items():
         if _is_listening(port):

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-import polars as pl
-
 from optmatch_assets.game import Game
 from optmatch_ml.persistence import read_manifest
 
@@ -47,9 +45,9 @@ def find_schema_problem(game: Game) -> str | None:
     """The new matches still identify the players, or heroes, that the champion rates."""
     if (champion := game.registry.find_champion()) is None:
         return None
+    start_after = game.registry.read_record(champion).history.last_start_time
     layout = read_manifest(str(game.registry.fetch_files(champion))).layout
     column = "player_id" if layout.has_players else "hero"
-    start_after = game.registry.read_record(champion).history.last_start_time
     rows = game.warehouse.read_table("appearances", start_after=start_after, columns=[column])
     if len(rows) and rows[column].null_count() == len(rows):
         return f"the column {column!r} is missing or empty in all {len(rows)} new rows"
@@ -57,23 +55,18 @@ def find_schema_problem(game: Game) -> str | None:
 
 
 def find_rejection_problem(game: Game) -> str | None:
-    """The latest ingest rejected at most `checks.max_rejection_rate` of its played matches."""
-    rejected_count, considered_count = game.warehouse.count_recent_rejections()
+    """At most `checks.max_rejection_rate` of the matches since the last training were rejected."""
+    since = datetime.fromtimestamp(0, UTC)
+    if champion := game.registry.find_champion():
+        since = game.registry.read_record(champion).created_at.astimezone(UTC)
+    elif game.warehouse.count_matches() < game.config.training.min_match_count:
+        return None  # there is no training to block
+    rejected_count, considered_count = game.warehouse.count_recent_rejections(since)
     limit = game.config.checks.max_rejection_rate
     if rejected_count < MIN_REJECTED_COUNT or rejected_count <= limit * considered_count:
         return None
-    if champion := game.registry.find_champion():
-        trained_at = game.registry.read_record(champion).created_at
-        if (
-            game.warehouse.read_table("batches")
-            .filter(pl.col("ingested_at") > trained_at)
-            .is_empty()
-        ):
-            return None  # an operator overrode the check for this ingest
-    elif game.warehouse.count_matches() < game.config.training.min_match_count:
-        return None  # there is no training to block
     return (
-        f"the latest ingest rejected {rejected_count} of {considered_count} matches, above "
+        f"{rejected_count} of the {considered_count} newly ingested matches were rejected, above "
         f"checks.max_rejection_rate = {limit}; see `optmatch export rejected_records`"
     )
 

@@ -101,6 +101,9 @@ def _remove_demo_data(game: Game) -> None:
         rows = game.warehouse.read_table("appearances", columns=["match_id", "player_id"])
         players = rows.join(simulated, on="match_id", how="anti")["player_id"]
         if not players.is_in(demo.player_ids).any():
+            game.registry.clear_champion()
             game.warehouse.delete_batch(demo.batch_id)
-            logger.warning("Removed the demo's simulated matches from the game %r", game.name)
+            logger.warning(
+                "Removed the demo's simulated matches and champion from the game %r", game.name
+            )
     game.write_state(DemoData())

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from optmatch_ml.encoding import MICROSECONDS_PER_DAY, EncodedLog
+from optmatch_ml.matches import Layout
 from optmatch_ml.model_set import ModelSet
 from optmatch_ml.persistence import load_model_set
 from optmatch_warehouse.errors import OptMatchError
-from optmatch_warehouse.schemas import APPEARANCE_SCHEMA
 
 MAX_SIDE_SIZE = 1_000
 
@@ -30,7 +30,7 @@ class Champion:
 
     def encode_fixtures(self, fixtures: pl.DataFrame) -> EncodedLog:
         """Validate and encode a match log that needs no results. Raises `OptMatchError`."""
-        _validate_fixtures(fixtures, self.models.vocabulary.layout.has_players)
+        _validate_fixtures(fixtures, self.models.vocabulary.layout)
         # A fixture with no time is taken to start just after the last learned match.
         state_time = pl.from_epoch(
             pl.lit(round(self.models.state_time_days * MICROSECONDS_PER_DAY)), "us"
@@ -71,16 +71,17 @@ class Champion:
         return keys.join(predictions, on=["match_id", "side"], maintain_order="left")
 
 
-def _validate_fixtures(fixtures: pl.DataFrame, has_players: bool) -> None:
+def _validate_fixtures(fixtures: pl.DataFrame, layout: Layout) -> None:
     if fixtures.is_empty():
         raise OptMatchError("the input holds no matches")
     for name in ("match_id", "side"):
         if name not in fixtures.columns or fixtures[name].has_nulls():
             raise OptMatchError(f"every row needs a value in the column {name!r}")
-    identity = "player_id" if has_players else "hero"
-    if identity not in fixtures.columns or fixtures[identity].null_count() == len(fixtures):
-        raise OptMatchError(f"this game's model needs values in the column {identity!r}")
-    player_id = pl.col("player_id") if has_players else pl.lit(None, APPEARANCE_SCHEMA["player_id"])
+    identities = ["player_id"] * layout.has_players + ["hero"] * layout.has_heroes
+    present = [name for name in identities if name in fixtures and fixtures[name].count()]
+    if not present:
+        raise OptMatchError(f"this game's model needs values in one of the columns {identities}")
+    player_id = pl.col("player_id") if "player_id" in present else pl.lit(None, pl.String)
     problems = {
         "does not have exactly 2 sides": pl.col("side").n_unique() != 2,
         "lists a player_id twice": pl.col("player_id").drop_nulls().is_duplicated().any(),

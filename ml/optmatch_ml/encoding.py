@@ -218,8 +218,11 @@ class Vocabulary:
 
     def _encode_side_pairs(self, index: pl.DataFrame) -> Array:
         codes = np.full(len(index), MISSING)
+        first_side, second_side = (
+            index[name].str.to_lowercase() for name in ("first_side", "second_side")
+        )
         for code, (first, second) in enumerate(self.layout.side_pairs):
-            is_pair = (index["first_side"] == first) & (index["second_side"] == second)
+            is_pair = (first_side == first.lower()) & (second_side == second.lower())
             codes[is_pair.to_numpy()] = code
         return codes
 

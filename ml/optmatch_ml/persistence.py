@@ -1,6 +1,7 @@
 """A model set as files, with no pickle: JSON, Parquet and safetensors under any fsspec URI."""
 
 import io
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, fields
@@ -18,8 +19,10 @@ from optmatch_ml.matches import Layout, Matches, Stints
 from optmatch_ml.model_set import ModelSet
 from optmatch_ml.registry import resolve_components
 from optmatch_ml.settings import ModelSettings
+from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.schemas import StrictModel
 
+FORMAT_VERSION = 1
 MANIFEST_FILE = "models.json"
 VOCABULARY_FILE = "vocabulary.parquet"
 
@@ -27,6 +30,7 @@ VOCABULARY_FILE = "vocabulary.parquet"
 class Manifest(StrictModel):
     """Everything in a saved model set that is not an array."""
 
+    format_version: int = FORMAT_VERSION
     settings: ModelSettings
     layout: Layout
     component_names: list[str]
@@ -123,7 +127,13 @@ def save_model_set(models: ModelSet, uri: str) -> None:
 
 def read_manifest(uri: str) -> Manifest:
     """Return the manifest of the model set in the directory `uri`."""
-    return Manifest.model_validate_json(read_file(f"{uri}/{MANIFEST_FILE}"))
+    content = read_file(f"{uri}/{MANIFEST_FILE}")
+    if (version := json.loads(content).get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+        raise OptMatchError(
+            f"{uri} has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+            "upgrade OptMatch"
+        )
+    return Manifest.model_validate_json(content)
 
 
 def load_model_set(uri: str, names: Iterable[str] | None = None) -> ModelSet:

@@ -79,7 +79,8 @@ def test_export_prints_each_table(demo, invoke, table, columns):
 def test_a_real_log_replaces_the_demo_and_is_never_mixed_with_it(demo, invoke, tmp_path):
     client = copy_client(demo[0], tmp_path / "data")
     client.ingest_logs(select_days(0).with_columns(pl.col("player_id", "match_id") + "-real"))
-    assert client.get_status().match_count == 20
+    status = client.get_status()
+    assert (status.match_count, status.champion) == (20, None)
     exit_code, _, error = invoke(client, "demo")
     assert (exit_code, "--game demo" in error) == (1, True)
 

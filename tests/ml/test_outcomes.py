@@ -60,7 +60,7 @@ def test_the_side_advantage_is_learned_per_mode():
     [
         (FIXTURES.filter(side="blue"), "exactly 2 sides"),
         (FIXTURES.with_columns(player_id=pl.lit("a")), "player_id twice"),
-        (FIXTURES.drop("player_id"), "column 'player_id'"),
+        (FIXTURES.drop("player_id", "hero"), "one of the columns"),
         (FIXTURES.clear(), "no matches"),
     ],
 )

@@ -76,12 +76,17 @@ def test_a_transient_error_is_retried(trained, monkeypatch):
 def test_a_high_rejection_rate_blocks_training_until_it_is_skipped(trained):
     both_sides_win = select_days(31, 2).drop("score").with_columns(won=True)
     log = pl.concat([select_days(30), both_sides_win], how="diagonal")
-    for _ in range(2):
+    for batch in (log, select_days(33)):
         with pytest.raises(OptMatchError, match="--skip-check rejection_rate"):
-            trained.run_pipeline(log)
+            trained.run_pipeline(batch)
     assert trained.get_champion_version() == "default/1"
     assert trained.run_pipeline(skip_checks=["rejection_rate"]).record.iteration == 2
     assert trained.run_pipeline().record is None
+
+
+def test_corrected_matches_no_longer_count_as_rejected(trained):
+    trained.ingest_logs(select_days(30).drop("score").with_columns(won=True))
+    assert trained.run_pipeline(select_days(30)).record.new_match_count == 20
 
 
 def test_unplayed_matches_do_not_block_training(trained):

@@ -1,4 +1,5 @@
 import copy
+import logging
 import shutil
 
 import numpy as np
@@ -178,3 +179,39 @@ def test_backfill_loads_one_range_at_a_time_and_trains_once(tmp_path):
     assert client.backfill_logs(to_date="2026-01-31").ingest.added_count == 620
     assert len(list_parent_runs(client)) == 2
     assert client.get_status().champion.history.match_count == 1_200
+
+
+def test_nightly_late_matches_are_scored_without_replaying_the_history(tmp_path, caplog):
+    client = create_client(tmp_path, f'time_zone = "America/New_York"\n{LIGHT_CONFIG}')
+    client.run_pipeline(select_days(0, 30))
+    late = select_days(30).clear()
+    with caplog.at_level("INFO", "optmatch_assets.progress"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(logging.getLogger("optmatch_assets"), "propagate", True)
+        for day in range(30, 34):
+            matches = select_days(day)
+            client.run_pipeline(pl.concat([late, matches[:-12], matches[-6:]]))
+            late = matches[-12:-6]
+    assert "Scoring the champion" in caplog.text
+    assert "Recomputing" not in caplog.text
+    scored = client.read_table("predictions").filter("won", model="elo")["match_id"]
+    assert scored.is_unique().all()
+    assert select_days(30, 3)["match_id"].is_in(scored.implode()).all()
+
+
+def test_a_backfill_from_the_source_loads_only_its_range_and_keeps_corrections(tmp_path):
+    client = create_client(tmp_path, f'source = "../archive.csv"\n{LIGHT_CONFIG}')
+    pl.concat([select_days(0)[:30], select_days(40)[:30]]).write_csv(tmp_path / "archive.csv")
+    correction = select_days(0)[:6].with_columns(impact=1.0)
+    client.ingest_logs(correction)
+    assert client.backfill_logs(to_date="2026-01-31").ingest.conflict_count == 1
+    stored = client.read_table("appearances")
+    assert (len(stored), stored["impact"][:6].unique().to_list()) == (30, [1.0])
+
+
+def test_a_full_refresh_recovers_from_lost_model_files(trained):
+    registry = trained.game.registry
+    shutil.rmtree(registry.fetch_files(registry.get_champion()))
+    with pytest.raises(OptMatchError, match="--full-refresh"):
+        trained.predict_matches(FIXTURES)
+    trained.run_pipeline(full_refresh=True)
+    assert len(trained.predict_matches(FIXTURES)) == 40

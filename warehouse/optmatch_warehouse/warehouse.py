@@ -157,10 +157,13 @@ class Warehouse:
         """Return the number of stored matches."""
         return sum(month.match_count for month in self._read_manifest().months.values())
 
-    def count_recent_rejections(self) -> tuple[int, int]:
-        """Return the rejected and the total count of played matches in the newest batches."""
+    def count_recent_rejections(self, since: datetime | None = None) -> tuple[int, int]:
+        """Return the rejected and the total count of played matches in the newest batches.
+
+        Those are the batches after the UTC time `since`, by default the last command's.
+        """
         with self._open_ledger() as ledger:
-            return reporting.count_recent_rejections(ledger)
+            return reporting.count_recent_rejections(ledger, since)
 
     def get_table_version(self, name: str) -> int | None:
         """Return the committed Delta version of a table, or None if it was never written."""

@@ -15,6 +15,8 @@ from optmatch_assets.staging import stage_sources
 from optmatch_warehouse.selection import Selection
 
 BACKFILL_TAG = "dagster/backfill"
+COMMAND_TAG = "optmatch/command"
+"""Marks a run of the command line or the client. Its value is the path of the game's lock."""
 TABLE_DESCRIPTIONS = {
     "appearances": "One row per player per match: the match log.",
     "stints": "One row per interval with unchanged line-ups, from play-by-play.",
@@ -40,7 +42,9 @@ def build_warehouse_assets(scope: GameScope) -> list[dg.AssetsDefinition]:
     def batches(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """One row per source file or archive. Loads the new files of the configured source."""
         with scope.run_step(context, INGEST_STEP) as game:
-            if files := select_settled_files(game, list_changed_files(game)):
+            # Commands and backfills select their own input, under their own conflict rule.
+            is_scan = not {COMMAND_TAG, BACKFILL_TAG} & context.run.tags.keys()
+            if is_scan and (files := select_settled_files(game, list_changed_files(game))):
                 stage_files(game, files)
             table = game.warehouse.read_table("batches").reverse()
             return dg.MaterializeResult(metadata=describe_table(table))

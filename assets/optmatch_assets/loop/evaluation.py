@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 from optmatch_assets.game import Game
+from optmatch_assets.loop.checkpoints import restore_state, save_checkpoint
 from optmatch_assets.loop.fitting import get_refit_uri
 from optmatch_assets.loop.history import encode_matches, read_predictions
 from optmatch_assets.loop.records import Fit, FitReport, IterationPlan, IterationRecord
@@ -16,7 +17,7 @@ from optmatch_ml.evaluation.gate import (
     select_model_type,
     select_window,
 )
-from optmatch_ml.evaluation.history import MAX_WINDOW_SIZE
+from optmatch_ml.evaluation.history import MAX_WINDOW_SIZE, convert_to_utc
 from optmatch_ml.evaluation.metrics import compute_metrics
 from optmatch_ml.evaluation.predictions import (
     PREDICTION_SCHEMA,
@@ -131,30 +132,21 @@ def _update_refit(game: Game, index: pl.DataFrame, fit: Fit, names: list[str]) -
 
 
 def _update_incumbent(game: Game, index: pl.DataFrame, record: IterationRecord) -> Contender:
-    models = load_model_set(str(game.registry.fetch_files(game.registry.get_champion())))
-    first_new = record.history.match_count
+    models, learned_count = restore_state(game, record, index)
+    first_new = max(
+        learned_count, int((convert_to_utc(index) <= record.history.last_start_time).sum())
+    )
+    parts = []
     if not record.history.is_prefix_of(index):
-        first_new = int((index["start_time"] <= record.history.last_start_time).sum())
-        models = _recompute_state(game, models, record.fit, index.head(first_new))
-    predictions = _predict_and_learn(game, models, index, first_new, "champion")
+        parts.append(
+            _predict_and_learn(game, models, index.head(first_new), learned_count, "champion")
+        )
+        if first_new:
+            save_checkpoint(models, record.fit, index.head(first_new), get_result_uri(game))
+        learned_count = first_new
+    parts.append(_predict_and_learn(game, models, index, learned_count, "champion"))
     failures = _check_sanity(game, models, index)
-    return Contender(models, record.fit, record.summaries, predictions, failures)
-
-
-def _recompute_state(game: Game, models: ModelSet, fit: Fit, index: pl.DataFrame) -> ModelSet:
-    """Learn `index` again, from the latest retained state that precedes every change to it."""
-    models.reset_state()
-    learned_count = 0
-    for version in game.registry.list_retained_versions():
-        record = game.registry.read_record(version)
-        if record.fit == fit and record.history.is_prefix_of(index):
-            models = load_model_set(str(game.registry.fetch_files(version)))
-            learned_count = record.history.match_count
-            break
-    if len(changed := index.slice(learned_count)):
-        with track_progress(f"Recomputing the state over {len(changed):,} matches"):
-            models.update_state(encode_matches(game, changed, models.vocabulary).matches)
-    return models
+    return Contender(models, record.fit, record.summaries, pl.concat(parts), failures)
 
 
 def _predict_and_learn(

@@ -6,6 +6,7 @@ import polars as pl
 
 from optmatch_assets.game import Game
 from optmatch_ml.encoding import EncodedLog, Vocabulary, concatenate_logs
+from optmatch_ml.evaluation.history import convert_to_utc
 from optmatch_ml.evaluation.predictions import PREDICTION_SCHEMA
 from optmatch_warehouse.selection import Selection
 
@@ -15,14 +16,15 @@ CHUNK_MATCH_COUNT = 500_000
 
 def read_matches(game: Game, index: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the appearances and stints of a non-empty, contiguous part of the match index."""
-    first_time, last_time = index["start_time"][0], index["start_time"][-1]
+    first_time, last_time = index["start_time"].dt.epoch().gather([0, -1])
+    time = pl.col("start_time").dt.epoch()
     # Only a match at the first or last time can be inside the time range but outside `index`.
-    is_boundary = pl.col("start_time").is_in([first_time, last_time])
+    is_boundary = time.is_in([first_time, last_time])
     is_listed = pl.col("match_id").is_in(index.filter(is_boundary)["match_id"].implode())
     appearances, stints = (
         game.warehouse.read_table(
-            table, Selection(last=last_time.date()), start_after=_precede_index(index)
-        ).filter(pl.col("start_time") <= last_time, ~is_boundary | is_listed)
+            table, Selection(last=index["start_time"][-1].date()), start_after=_precede_index(index)
+        ).filter(time <= last_time, ~is_boundary | is_listed)
         for table in ("appearances", "stints")
     )
     return appearances, stints
@@ -59,5 +61,5 @@ def read_predictions(game: Game, index: pl.DataFrame, last_iteration: int) -> pl
 
 
 def _precede_index(index: pl.DataFrame) -> datetime:
-    first_time: datetime = (index["start_time"].head(1) - timedelta(microseconds=1)).item()
-    return first_time
+    first_time: datetime = convert_to_utc(index.head(1)).item()
+    return first_time - timedelta(microseconds=1)

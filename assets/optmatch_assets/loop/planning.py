@@ -18,7 +18,8 @@ def plan_iteration(game: Game, is_full_refresh: bool) -> IterationPlan | str:
     """Return the next iteration's plan, or the reason why there is nothing to do."""
     index = game.warehouse.read_match_index()
     if (missing_count := game.config.training.min_match_count - len(index)) > 0:
-        return f"{len(index)} matches are stored; training needs {missing_count} more."
+        note = " The champion is unchanged." if game.registry.find_champion() else ""
+        return f"{len(index)} matches are stored; training needs {missing_count} more.{note}"
     history, settings_digest = HistoryMark.create(index), compute_settings_digest(game.config)
     champion = game.registry.find_champion()
     iteration = game.registry.get_latest_number() + 1
@@ -71,6 +72,9 @@ def find_refit_reason(
         return "the model settings changed"
     if not attempt.training.is_prefix_of(index):
         return "matches in the training range were added, corrected or deleted"
+    window_size = attempt.history.match_count - attempt.training.match_count
+    if len(index) - attempt.training.match_count < window_size / 2:
+        return "most of the matches that it was scored on were deleted"
     if growth >= settings.refit_fraction:
         return f"the history grew by {growth:.0%} since the last fit"
     if age >= timedelta(days=settings.refit_days):

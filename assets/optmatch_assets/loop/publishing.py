@@ -17,9 +17,10 @@ def register_result(game: Game, record: IterationRecord, run_id: str) -> int:
     with tempfile.TemporaryDirectory() as directory:
         files_directory, model_directory = Path(directory, "files"), Path(directory, "model")
         filesystem, path = open_filesystem(get_result_uri(game))
-        files_directory.mkdir()
-        for file_path in filesystem.ls(path, detail=False):
-            filesystem.get_file(file_path, str(files_directory / Path(file_path).name))
+        for file_path in filesystem.find(path):
+            local_path = files_directory / Path(file_path).relative_to(path)
+            local_path.parent.mkdir(exist_ok=True, parents=True)
+            filesystem.get_file(file_path, str(local_path))
         save_pyfunc_model(files_directory, game.config, model_directory)
         tags = {"model": record.model_name, "iteration": str(record.iteration)}
         if record.is_provisional:

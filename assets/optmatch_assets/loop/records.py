@@ -34,6 +34,14 @@ class Fit(StrictModel):
     settings_digest: str
 
 
+class Checkpoint(Record):
+    """Identifies a stored state other than a version's final one."""
+
+    file_name = "checkpoint.json"
+    fit: Fit
+    history: HistoryMark
+
+
 class FitReport(Record):
     """What fitting one component reported."""
 

@@ -103,6 +103,10 @@ class ModelRegistry:
                     self._download_files(version, cache_directory)
         return cache_directory
 
+    def has_files(self, version: Version) -> bool:
+        """Return whether the version's files still exist."""
+        return (self.fetch_files(version) / IterationRecord.file_name).exists()
+
     def read_record(self, version: Version) -> IterationRecord:
         """Return the record of the iteration that registered `version`."""
         try:
@@ -143,6 +147,12 @@ class ModelRegistry:
     def set_champion(self, number: int) -> None:
         """Move the `champion` alias to the version `number`."""
         self.store.client.set_registered_model_alias(self.name, CHAMPION_ALIAS, str(number))
+
+    def clear_champion(self) -> None:
+        """Remove the alias and the pin, so that the next iteration starts from nothing."""
+        if self.find_champion():
+            self.unpin()
+            self.store.client.delete_registered_model_alias(self.name, CHAMPION_ALIAS)
 
     def is_pinned(self) -> bool:
         """Return whether a rollback has stopped iterations from moving the alias."""

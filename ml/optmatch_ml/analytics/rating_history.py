@@ -58,7 +58,7 @@ def replay_ratings(models: ModelSet, log: EncodedLog, reference_time: datetime) 
 def append_ratings(history: pl.DataFrame, ratings: pl.DataFrame, time: datetime) -> pl.DataFrame:
     """Add the `ratings` at `time` of the players whose match count differs from their last row."""
     snapshot = ratings.with_columns(time=pl.lit(time).dt.convert_time_zone("UTC"))
-    if history.is_empty():
+    if history.is_empty() or snapshot.is_empty():
         return snapshot
     # Rows at or after `time` come from matches that were since corrected or deleted.
     history = history.with_columns(pl.col("time").dt.convert_time_zone("UTC"))

@@ -15,11 +15,16 @@ MAX_WINDOW_SIZE = 1_000
 """The parameters are not fitted on the window, so a larger one costs accuracy."""
 
 
+def convert_to_utc(index: pl.DataFrame) -> pl.Series:
+    """Return the start times in UTC, where every time is unambiguous and survives JSON."""
+    return index["start_time"].dt.convert_time_zone("UTC")
+
+
 class HistoryMark(StrictModel):
     """Identifies the first `match_count` matches of a history, and so any later change to them."""
 
     match_count: int
-    last_start_time: datetime
+    last_start_time: datetime  # in UTC
     digest: int
 
     @classmethod
@@ -27,7 +32,7 @@ class HistoryMark(StrictModel):
         """Return the mark of all of the non-empty `index`."""
         return cls(
             match_count=len(index),
-            last_start_time=index["start_time"][-1],
+            last_start_time=convert_to_utc(index)[-1],
             digest=int(index["content_hash"].to_numpy().sum()),  # wraps around at 64 bits
         )
 

@@ -1,7 +1,7 @@
 """The sentences that open a report: what changed, and what needs attention."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import UTC, timedelta
 from typing import Any
 
 import polars as pl
@@ -93,7 +93,8 @@ def _describe_trend(content: ReportContent) -> Iterator[str]:
     earlier = points.filter(pl.col("iteration") < facts.iteration)
     if earlier.is_empty() or len(earlier) == len(points):
         return
-    last_week = earlier.filter(pl.col("created_at") <= facts.created_at - COMPARISON_AGE)
+    threshold = facts.created_at.astimezone(UTC) - COMPARISON_AGE
+    last_week = earlier.filter(pl.col("created_at") <= threshold)
     row = (last_week if len(last_week) else earlier).row(-1, named=True)
     change = points["log_loss"][-1] - row["log_loss"]
     direction = "lower (better)" if change < 0 else "higher (worse)"

@@ -1,6 +1,7 @@
 """Views of the ledger: batches, rejected records, and the summary of a command."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import get_args
 
 import polars as pl
@@ -83,13 +84,33 @@ def read_batches(ledger: Ledger) -> pl.DataFrame:
     )
 
 
-def count_recent_rejections(ledger: Ledger) -> tuple[int, int]:
-    """Return the rejected and the total count of played matches in the last command's batches."""
-    loads = ledger.read_catalog("loads").filter(pl.col("sequence") == pl.max("sequence"))
-    rejected = read_rejected_records(ledger).join(loads, on=_BATCH_KEYS, how="semi")
+def count_recent_rejections(ledger: Ledger, since: datetime | None) -> tuple[int, int]:
+    """Return the rejected and the total count of played matches in the batches after `since`.
+
+    Without `since`, those are the last command's. A match that a later batch supplied is not
+    counted as rejected.
+    """
+    is_recent = pl.col("ingested_at") > since if since else pl.col("sequence") == pl.max("sequence")
+    loads = ledger.read_catalog("loads").filter(is_recent)
+    rejected = (
+        read_rejected_records(ledger).join(loads, on=_BATCH_KEYS, how="semi").filter(_IS_FAULT)
+    )
+    if since and rejected.height:
+        stored = (
+            ledger.scan_versions()
+            .filter("is_stored")
+            .join(rejected.lazy(), on="match_id", how="semi")
+        )
+        load_ids = stored.group_by("match_id").agg(stored_load_id=pl.max("load_id")).collect()
+        rejected = rejected.join(
+            loads.group_by(_BATCH_KEYS).agg(own_load_id=pl.max("load_id")), on=_BATCH_KEYS
+        )
+        rejected = rejected.join(load_ids, on="match_id", how="left").filter(
+            pl.col("stored_load_id").fill_null(-1) <= pl.col("own_load_id")
+        )
     invalid = ledger.read_catalog("rejections").join(loads, on=_BATCH_KEYS, how="semi")
     total_count = int(loads["version_count"].sum()) + invalid.filter(_IS_FAULT).height
-    return rejected.filter(_IS_FAULT).height, total_count
+    return rejected.height, total_count
 
 
 def summarize_command(
