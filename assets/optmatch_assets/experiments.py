@@ -17,7 +17,7 @@ from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.warehouse import Warehouse
 
 PAPER_TABLES = {"optmatch": "appearances", "adsyn": "stints"}
-SEED_COUNT = 3
+SEED_COUNT = 2
 
 logger = logging.getLogger(__name__)
 

@@ -47,14 +47,14 @@ def _drop_redundant_tickets(pool: Pool, tickets: Array) -> Array:
     conflicts = pool.conflicts[np.isin(pool.conflicts, tickets).all(axis=1)]
     has_conflict = np.isin(tickets, conflicts)
     slot_counts: dict[bytes, int] = {}
-    kept = []
+    retained = []
     types = np.column_stack([pool.size[tickets], pool.role_load[tickets]])
     for ticket, ticket_type, is_conflicting in zip(tickets, types, has_conflict, strict=True):
         key = ticket_type.tobytes()
         if slot_counts.setdefault(key, 2 * pool.team_size) >= ticket_type[0]:
-            kept.append(ticket)
+            retained.append(ticket)
             slot_counts[key] -= 0 if is_conflicting else ticket_type[0]
-    return np.sort(kept)
+    return np.sort(retained)
 
 
 def _solve_match(pool: Pool, tickets: Array, timeout_seconds: float) -> tuple[Array | None, bool]:

@@ -97,8 +97,8 @@ def _select_pairs(
     total = bound.sum(axis=0)
     order = np.lexsort((-total, beneficiary))
     rank = np.arange(len(order)) - np.searchsorted(beneficiary[order], beneficiary[order])
-    is_kept = rank < max(count // len(units.rosters), MIN_SWAPS_PER_UNIT)
-    order, rank = order[is_kept], rank[is_kept]
+    is_retained = rank < max(count // len(units.rosters), MIN_SWAPS_PER_UNIT)
+    order, rank = order[is_retained], rank[is_retained]
     return pairs[:, order[np.argsort(-total[order] / (1 + rank), kind="stable")[:count]]]
 
 
@@ -137,23 +137,23 @@ def _reduce_others(operation: np.ufunc, values: Array, pool: Pool, rosters: Arra
 def _drop_infeasible_pairs(pool: Pool, rosters: Array, unit: Array, pairs: Array) -> Array:
     """Keep the swaps after which both units have a region, enough role slots, and no conflict."""
 
-    def keep_pairs(fits: Array) -> Array:
+    def filter_pairs(fits: Array) -> Array:
         return pairs.compress((fits | (unit[pairs] == UNMATCHED)).all(axis=0), axis=1)
 
     if len(pool.regions.names) > 1:
         mask = pool.regions.mask
         shared = _reduce_others(np.bitwise_and, mask, pool, rosters)
-        pairs = keep_pairs(shared[pairs] & mask[pairs[::-1]] != 0)
+        pairs = filter_pairs(shared[pairs] & mask[pairs[::-1]] != 0)
     if len(pool.roles.capacity):
         capacity = 2 * pool.roles.capacity.astype(np.int32)
         slack = (capacity - pool.roles.load[rosters].sum(axis=1, dtype=np.int32))[unit]
         slack += pool.role_load
         entering_load = pool.role_load.take(pairs[::-1], axis=0)
-        pairs = keep_pairs((entering_load <= slack.take(pairs, axis=0)).all(axis=2))
+        pairs = filter_pairs((entering_load <= slack.take(pairs, axis=0)).all(axis=2))
     if len(pool.conflicts):
         key_base = len(rosters) + 1
         excluded = pool.conflicts[:, 0] * key_base + unit[pool.conflicts[:, 1]]
-        pairs = keep_pairs(~np.isin(pairs[::-1] * key_base + unit[pairs], excluded))
+        pairs = filter_pairs(~np.isin(pairs[::-1] * key_base + unit[pairs], excluded))
     return pairs
 
 

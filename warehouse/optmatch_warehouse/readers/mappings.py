@@ -57,17 +57,19 @@ def apply_mapping(table: Table, mapping: Mapping) -> tuple[Table, pl.DataFrame, 
     if REASON_COLUMN not in schema:
         frame = frame.with_columns(pl.lit(None, pl.String).alias(REASON_COLUMN))
     frame, excluded = _apply_filters(frame, mapping)
-    kept_names, unused_names = _partition_other_columns(schema.names(), mapping)
+    retained_names, unused_names = _partition_other_columns(schema.names(), mapping)
     sides = [
         _build_rows(
-            frame, {"side": ColumnRule(constant=side)} | mapping.columns | rules, kept_names
+            frame, {"side": ColumnRule(constant=side)} | mapping.columns | rules, retained_names
         )
         for side, rules in mapping.sides.items()
-    ] or [_build_rows(frame, mapping.columns, kept_names)]
+    ] or [_build_rows(frame, mapping.columns, retained_names)]
     rows = pl.concat(sides, how="diagonal_relaxed")
     summed_names = {target for target, rule in iterate_rules(mapping) if rule.sum_over_side}
     rows = rows.with_columns(_sum_over_side(name) for name in summed_names if name in rows)
-    headers = {name: table.headers[name] if name in kept_names else name for name in rows.columns}
+    headers = {
+        name: table.headers[name] if name in retained_names else name for name in rows.columns
+    }
     unused_headers = [table.headers[name] for name in unused_names]
     return Table(rows, headers, table.delimiter), excluded, unused_headers
 
@@ -82,21 +84,21 @@ def _partition_other_columns(
     replaced = {target for target, _ in rules} | ({"side"} if mapping.sides else set())
     # A renamed column must not also keep its own meaning, as `score` would in `kills = "score"`.
     renamed = {normalize_name(rule.column) for _, rule in rules if rule.column}
-    kept_names, unused_names = [], []
+    retained_names, unused_names = [], []
     for name in names:
         if name.startswith("_"):
             continue
         if name in APPEARANCE_SCHEMA:
-            is_kept = name not in renamed or name not in RESULT_COLUMNS
+            is_retained = name not in renamed or name not in RESULT_COLUMNS
         else:
             # In a wide table, the other columns describe the match and not a player.
             is_other = mapping.keep_other_columns and not mapping.sides and name not in inputs
-            is_kept = is_other or name.startswith(PREMATCH_PREFIX)
-        if is_kept and name not in ignored | replaced:
-            kept_names.append(name)
+            is_retained = is_other or name.startswith(PREMATCH_PREFIX)
+        if is_retained and name not in ignored | replaced:
+            retained_names.append(name)
         elif name not in inputs:
             unused_names.append(name)
-    return kept_names, unused_names
+    return retained_names, unused_names
 
 
 def _apply_filters(frame: pl.DataFrame, mapping: Mapping) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -137,7 +139,7 @@ def _evaluate_filter(row_filter: RowFilter, schema: pl.Schema) -> pl.Expr:
     return pl.all_horizontal(conditions).fill_null(value=False)
 
 
-def _build_rows(frame: pl.DataFrame, rules: ColumnRules, kept_names: list[str]) -> pl.DataFrame:
+def _build_rows(frame: pl.DataFrame, rules: ColumnRules, retained_names: list[str]) -> pl.DataFrame:
     """Return one row per player, for one side or for a table that has its own side column."""
     schema = frame.schema
     values, list_names, required_names = {}, [], []
@@ -157,7 +159,7 @@ def _build_rows(frame: pl.DataFrame, rules: ColumnRules, kept_names: list[str]) 
             list_names.append(target)
         if rule.reject_empty:
             required_names.append(target)
-    rows = frame.select(PATH_COLUMN, REASON_COLUMN, *kept_names, **values)
+    rows = frame.select(PATH_COLUMN, REASON_COLUMN, *retained_names, **values)
     if list_names:
         rows = _explode_players(rows, list_names, required_names)
     for name in required_names:

@@ -104,7 +104,7 @@ class PartitionedTable:
             table.update_incremental()
             return table.version()
 
-    def vacuum_files(self, kept_versions: set[int], retention_days: int) -> int:
+    def vacuum_files(self, retained_versions: set[int], retention_days: int) -> int:
         """Remove the files that were replaced before the retention period; return their count."""
         with translate_errors(self.uri):
             removed = self.open_version().vacuum(
@@ -112,7 +112,7 @@ class PartitionedTable:
                 dry_run=False,
                 enforce_retention_duration=False,
                 full=True,
-                keep_versions=sorted(kept_versions),
+                keep_versions=sorted(retained_versions),
             )
         return len(removed)
 

@@ -77,10 +77,12 @@ class Ledger:
         """Remove and add ledger rows. A changed row is in both frames."""
         month = build_local_month(self.manifest.time_zone).alias("month")
         additions = added.with_columns(month).partition_by("month", as_dict=True, include_key=False)
-        is_kept = ~pl.col(VERSION_ID).is_in(removed[VERSION_ID].implode())
+        is_retained = ~pl.col(VERSION_ID).is_in(removed[VERSION_ID].implode())
         for key in {*additions, *removed.select(month).unique().iter_rows()}:
-            kept = self.scan_versions(key).filter(is_kept).collect()
-            self._changed_months[key[0]] = pl.concat([kept, additions.get(key, kept.clear())])
+            retained = self.scan_versions(key).filter(is_retained).collect()
+            self._changed_months[key[0]] = pl.concat(
+                [retained, additions.get(key, retained.clear())]
+            )
 
     def read_catalog(self, name: str) -> pl.DataFrame:
         """Return `loads`, `rejections` or `tombstones`."""

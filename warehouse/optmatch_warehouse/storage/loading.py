@@ -147,9 +147,9 @@ class Loader:
         )
         tombstones = tombstones.join(restored, on=keys, how="anti", maintain_order="left")
         self._ledger.replace_catalog("tombstones", tombstones)
-        kept = labelled.join(tombstones, on=keys, how="anti").select(versions.columns)
-        self.deleted_count += versions.height - kept.height
-        return kept
+        retained = labelled.join(tombstones, on=keys, how="anti").select(versions.columns)
+        self.deleted_count += versions.height - retained.height
+        return retained
 
     def _drop_repeated(self, versions: pl.DataFrame, removed: pl.DataFrame) -> pl.DataFrame:
         """Drop the matches that an earlier load of the same batch holds, unless overwriting."""
@@ -168,7 +168,7 @@ class Loader:
             .group_by(keys)
             .agg(first_load_id=pl.min("load_id"))
         )
-        kept = (
+        retained = (
             self._join_loads(versions)
             .join(first_loads, on=keys)
             .filter(
@@ -176,8 +176,8 @@ class Loader:
                 | (pl.col("on_conflict") == "overwrite")
             )
         )
-        self.repeated_count += versions.height - kept.height
-        return kept.select(versions.columns)
+        self.repeated_count += versions.height - retained.height
+        return retained.select(versions.columns)
 
     def _join_loads(self, versions: pl.DataFrame) -> pl.DataFrame:
         loads = self._ledger.read_catalog("loads").select("load_id", "batch_id", "on_conflict")
