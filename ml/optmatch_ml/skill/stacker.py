@@ -23,8 +23,10 @@ from optmatch_ml.skill.settings import SkillSettings
 from optmatch_ml.training_set import TrainingSet
 
 FOLD_COUNT = 8
-PENALTY_GRID = ((1e3, 1e4, 1e5), (300.0, 3e3, 3e4, 3e5), (1e3, 1e4, 3e5))
+PENALTY_GRID = ((50.0, 2e3, 1e5), (300.0, 3e3, 3e4, 3e5), (1e3, 1e4, 3e5))
 """Candidate penalties of the columns: alone, times staleness or no draft, and times experience."""
+MIN_PENALTY_MATCHES = 2.5e6
+"""Divided by the match count, the least penalty: on a short history, selection is itself noisy."""
 BASE_PENALTY = 4.0
 SCORE_CONTEXT_PENALTY = 100.0
 INTERACTING_CONTEXTS = 4
@@ -86,9 +88,10 @@ def fit_stacker(
 
     side_count, context_count = sides.shape[1], context.shape[1]
     penalty = [BASE_PENALTY] * (side_count + 1) + [SCORE_CONTEXT_PENALTY] * (context_count - 1)
+    grid = [np.maximum(each, MIN_PENALTY_MATCHES / training.weight.sum()) for each in PENALTY_GRID]
     candidates = [
         np.append(penalty, np.array([constant, staleness, staleness, experience])[contexts])
-        for constant, staleness, experience in product(*PENALTY_GRID)
+        for constant, staleness, experience in product(*grid)
     ]
     position = training.match_index - training.match_index.min()
     coefficients, held_out = _fit_ridge(
