@@ -97,7 +97,11 @@ def test_a_column_that_encodes_random_results_teaches_nothing():
     predictions = walk_forward(models, log[21_000:])[1]
     deviation = (1 / (1 + (-pl.col("logit")).exp()) - 0.5).abs().mean()
     deviations = dict(predictions.group_by("model").agg(deviation).iter_rows())
-    assert {name: value for name, value in deviations.items() if value > 0.02} == {}
+    assert max(deviations["ensemble"], deviations["skill-filter"]) < 0.02
+    # The other models shrink less, so they keep some sampling noise; a leak would lower their loss.
+    for name in DEFAULT_MODELS:
+        assert deviations[name] < 0.03, name
+        assert compute_metrics(predictions.filter(model=name))["log_loss"] > 0.685, name
 
 
 def test_one_update_with_many_periods_equals_one_update_per_period(models, logs):
