@@ -16,7 +16,8 @@ from optmatch_assets.definitions import champion_assets
 from optmatch_pipelines.instance import open_instance
 from tests.games import FIXTURES, LIGHT_CONFIG, copy_client, list_parent_runs, select_days
 
-KILL_COUNT = 20
+DAY_COUNT = 5
+KILLS_PER_DAY = 4
 
 
 def fail_registration(monkeypatch, errors):
@@ -137,15 +138,16 @@ def test_a_run_completes_after_sigkill_at_any_point(trained_template, tmp_path):
 
     duration = run_until_timeout(30, None)
     generator = random.Random(0)
-    for day in range(31, 31 + KILL_COUNT):
-        run_until_timeout(day, generator.uniform(0, duration))
-        assert len(client.read_table("appearances")) in (120 * day, 120 * (day + 1))
-        assert len(client.predict_matches(FIXTURES)) == 40
+    for day in range(31, 31 + DAY_COUNT):
+        for _ in range(KILLS_PER_DAY):
+            run_until_timeout(day, generator.uniform(0, duration))
+            assert len(client.read_table("appearances")) in (120 * day, 120 * (day + 1))
+            assert len(client.predict_matches(FIXTURES)) == 40
         client.run_pipeline(select_days(day))
         assert client.get_status().champion.history.match_count == 20 * (day + 1)
 
     clean = Client(tmp_path / "clean")
-    clean.ingest_logs(select_days(0, 31 + KILL_COUNT))
+    clean.ingest_logs(select_days(0, 31 + DAY_COUNT))
     for table in ("appearances", "synergy_edges", "suppression_edges"):
         assert_frame_equal(client.read_table(table), clean.read_table(table))
     assert "RUNNING" not in {run.info.status for run in list_parent_runs(client)}

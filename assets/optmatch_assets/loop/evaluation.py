@@ -63,6 +63,8 @@ def evaluate_iteration(game: Game, plan: IterationPlan) -> IterationRecord:
     model_name = settings.initial_champion
     if previous and (refit is None or previous.model_name in refit.models.model_names):
         model_name = previous.model_name
+    elif refit and incumbent is None and model_name in refit.sanity_failures:
+        model_name = "side-only"  # with no champion to keep, start from the safest model
     winner, refit_decision = _select_contender(incumbent, refit, earlier, model_name)
 
     eligible_names = [

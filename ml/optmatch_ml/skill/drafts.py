@@ -20,6 +20,8 @@ PICK_SLOTS = 32
 PICK_RETENTION = 0.99  # per match of the player
 POPULARITY_MATCHES = (400.0, 3000.0)
 HERO_FEATURE_COUNT = 11
+MAX_UNSCALED_ROW_COUNT = 12
+"""In a larger match, pair terms are averaged: thousands of them would sum to a saturated logit."""
 PAIR_FEATURE_COUNT = 4  # synergy, then counters: the low-rank term and the residual of each
 
 # Last axis of `Drafts.picks`.
@@ -118,8 +120,9 @@ def read_pairs(
         for axis in range(FACTOR_RANK):
             synergy += interactions.synergy[axis] * products[axis]
             counter += vector[axis] * totals[1, axis]
-        covariates[match, -4], covariates[match, -3] = synergy, synergy_residual
-        covariates[match, -2], covariates[match, -1] = counter, counter_residual
+        scale = min(1.0, (MAX_UNSCALED_ROW_COUNT / (last - first)) ** 2)
+        covariates[match, -4], covariates[match, -3] = scale * synergy, scale * synergy_residual
+        covariates[match, -2], covariates[match, -1] = scale * counter, scale * counter_residual
 
 
 @compile_kernel
