@@ -159,7 +159,7 @@ def test_statistics_are_scaled_per_mode(log):
     )
 
 
-def test_of_200_statistics_the_relevant_ones_are_kept(log):
+def test_of_200_statistics_the_relevant_ones_are_retained(log):
     noise = np.random.default_rng(0).normal(size=(200, len(log)))
     columns = {f"a_noise_{index}": values for index, values in enumerate(noise)}
     fit = Fit(log.with_columns(**columns, kills=pl.col("impact") + 10 * pl.col("won")))

@@ -69,7 +69,7 @@ def test_score_metrics_follow_their_definitions():
     assert metrics == pytest.approx(expected)
 
 
-def test_shared_dependencies_give_the_result_of_a_fresh_fit(log):
+def test_shared_dependencies_give_the_result_of_an_independent_fit(log):
     split = split_by_time("simulated", log)
     assert split[0]["start_time"].max() < split[1]["start_time"].min()
     reused, settings = TrialRunner(*split), ModelSettings(embeddings={"suppression_weight": "rate"})

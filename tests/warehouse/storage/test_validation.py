@@ -102,7 +102,7 @@ def test_same_hero_on_both_sides_is_stored(game):
     assert game.read_appearances()["hero"].to_list() == ["mage", "mage"]
 
 
-def test_row_order_of_the_log_is_not_kept(game, clean_game):
+def test_row_order_of_the_log_is_not_preserved(game, clean_game):
     rows = build_matches([0, 1]) + [
         row | {"kills": index} for index, row in enumerate(build_match("x", "a??", "b??"))
     ]

@@ -33,8 +33,8 @@ def update_matches(
     Returns all versions of those matches, before and after.
     """
     before = ledger.read_versions("match_id", pl.concat([removed["match_id"], added["match_id"]]))
-    kept = before.join(removed, on=VERSION_ID, how="anti")
-    after = resolve_versions(ledger, pl.concat([kept, added], how="diagonal"))
+    retained = before.join(removed, on=VERSION_ID, how="anti")
+    after = resolve_versions(ledger, pl.concat([retained, added], how="diagonal"))
     ledger.replace_versions(
         before.join(after, on=_RESULT_COLUMNS, how="anti", nulls_equal=True),
         after.join(before, on=_RESULT_COLUMNS, how="anti", nulls_equal=True),
