@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays, compile_kernel
-from optmatch_ml.skill.inlining import compile_helper
+from optmatch_ml.skill.inlining import compile_helper, prefetch_entry
 from optmatch_ml.skill.interactions import (
     COUNTER,
     FACTOR_RANK,
@@ -147,6 +147,8 @@ def read_picks(
     for team in range(2 * start, 2 * stop):
         first, last = offsets[team], offsets[team + 1]
         for row in range(first, last):
+            prefetch_entry(picks, rosters.player, row)
+            prefetch_entry(habits, rosters.player, row)
             player, hero = rosters.player[row], rosters.hero[row]
             count = habits[player, MATCH_COUNT]
             if rosters.is_drafted[row]:
@@ -199,6 +201,8 @@ def update_drafts(
         heroes[hero, EXPERIENCE_SUM] *= slow_decay
 
     for row in range(rosters.team_offsets[2 * start], rosters.team_offsets[2 * stop]):
+        prefetch_entry(picks, rosters.player, row)
+        prefetch_entry(habits, rosters.player, row)
         player, hero = rosters.player[row], rosters.hero[row]
         if hero == UNKNOWN:
             continue

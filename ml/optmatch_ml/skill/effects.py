@@ -13,6 +13,7 @@ ABSENT = -1
 MAX_LOAD_FACTOR = 0.7
 HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 CODE_BITS = 28
+MIN_LINEUP_RECURRENCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,27 @@ def select_effect_kinds(matches: Matches, layout: Layout) -> Array:
     """Return the indices of the `EFFECT_KINDS` whose columns vary in `matches`."""
     is_present = {name: count > 2 for name, count in matches.cardinalities.items()} | {
         "player": layout.has_players,
-        "lineup": layout.has_players and matches.team_size.max() > 1,
+        "lineup": layout.has_players and _has_recurring_lineups(matches),
         "hero": layout.has_heroes,
         "side_pair": bool(layout.side_pairs),
     }
     return np.flatnonzero([all(map(is_present.get, kind.columns)) for kind in EFFECT_KINDS])
+
+
+def _hash_lineups(player: Array, team_starts: Array) -> Array:
+    """Return (team,) sums of hashes, which are independent of the row order."""
+    hashes = player * HASH_MULTIPLIER
+    return np.add.reduceat((hashes ^ (hashes >> 29)) * HASH_MULTIPLIER, team_starts)
+
+
+def _has_recurring_lineups(matches: Matches) -> bool:
+    """Where line-ups hardly recur, their effects predict nothing and grow with every match."""
+    team_starts = matches.team_offsets[:-1]
+    is_lineup = (np.minimum.reduceat(matches.player, team_starts) != MISSING) & (
+        matches.team_size > 1
+    )
+    hashes = _hash_lineups(matches.player + 1, team_starts)[is_lineup]
+    return len(hashes) - len(np.unique(hashes)) > MIN_LINEUP_RECURRENCE * len(team_starts)
 
 
 def _build_keys(kinds: list[EffectKind], matches: Matches, rosters: Rosters) -> Array:
@@ -83,9 +100,8 @@ def _build_keys(kinds: list[EffectKind], matches: Matches, rosters: Rosters) -> 
         if column == "side_pair":
             side_pair = matches.context[column]
             codes[team_starts[::2]] = np.where(side_pair == MISSING, MISSING, side_pair + 1)
-        else:  # a sum of hashes is independent of the row order
-            hashes = rosters.player * HASH_MULTIPLIER
-            hashes = np.add.reduceat((hashes ^ (hashes >> 29)) * HASH_MULTIPLIER, team_starts)
+        else:
+            hashes = _hash_lineups(rosters.player, team_starts)
             is_known = np.minimum.reduceat(rosters.player, team_starts) != UNKNOWN
             codes[team_starts] = is_known * ((hashes >> 8) & (2 ** (2 * CODE_BITS) - 1))
         return codes
@@ -103,6 +119,11 @@ def _build_keys(kinds: list[EffectKind], matches: Matches, rosters: Rosters) -> 
 def create_effect_index() -> Arrays:
     """Return an empty open-addressing table of (key, index) pairs, and its entry count."""
     return {"effect_buckets": np.zeros((1024, 2), np.int64), "effect_count": np.zeros(1, np.int64)}
+
+
+def get_effect_capacity(state: Arrays) -> int:
+    """Return the row count that the belief needs until the table next doubles."""
+    return int(MAX_LOAD_FACTOR * len(state["effect_buckets"])) + 2
 
 
 def index_effects(

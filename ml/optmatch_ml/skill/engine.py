@@ -17,7 +17,7 @@ from optmatch_ml.skill.drafts import (
     read_picks,
     update_drafts,
 )
-from optmatch_ml.skill.effects import EFFECT_KINDS, create_effect_index, index_effects
+from optmatch_ml.skill.effects import EFFECT_KINDS, create_effect_index, get_effect_capacity, index_effects
 from optmatch_ml.skill.hyperparameters import COVARIATE_GROUPS, build_priors, decode_values
 from optmatch_ml.skill.interactions import Interactions, create_interactions, update_interactions
 from optmatch_ml.skill.labels import build_evidence, compute_soft_results
@@ -128,8 +128,8 @@ class Engine:
         rosters = build_rosters(matches, len(self.belief.players), len(self.drafts.heroes))
         effect_index = index_effects(self.state, self.kinds, matches, rosters, insert=insert)
         if insert:
-            effect_count = int(self.state["effect_count"][0])
-            self.state["belief.effects"] = grow_array(self.belief.effects, effect_count + 1)
+            capacity = get_effect_capacity(self.state)
+            self.state["belief.effects"] = grow_array(self.belief.effects, capacity)
             self._bind_state()
         row_count = len(rosters.player)
         covariates = np.zeros((len(matches), len(self.priors.covariate_group)), np.float32)

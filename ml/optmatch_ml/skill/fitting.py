@@ -87,9 +87,10 @@ def fit_filter(history: Matches, layout: Layout, settings: SkillSettings, seed: 
     )
     slot_count = select_slots(slot_count)  # tuning can make the covariance redundant
     if len(history) >= MIN_PRUNING_MATCHES:
+        loss = compute_loss({}, slot_count)
         for name in [each for each in list_optional_variances(parameters) if each not in fixed]:
-            if compute_loss({name: 0.0}, slot_count) - compute_loss({}, slot_count) < MIN_GAIN:
-                values[name] = 0.0
+            if (pruned_loss := compute_loss({name: 0.0}, slot_count)) - loss < MIN_GAIN:
+                values[name], loss = 0.0, pruned_loss
     parameters["slot_count"] = np.array([slot_count])
     return remove_unused_parts(parameters, values) | encode_values(values)
 

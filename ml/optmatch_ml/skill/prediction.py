@@ -30,7 +30,7 @@ from optmatch_ml.skill.belief import (
     compute_peer_weights,
 )
 from optmatch_ml.skill.effects import ABSENT
-from optmatch_ml.skill.inlining import compile_helper
+from optmatch_ml.skill.inlining import compile_helper, prefetch_entry
 from optmatch_ml.skill.rosters import UNKNOWN, Rosters
 
 LOGISTIC_VARIANCE_SCALE = np.pi / 8
@@ -165,6 +165,7 @@ def predict_matches(
         variance = compute_terms(belief, priors, design, match, peer_weights, estimates)
         first = rosters.team_offsets[2 * match]
         for row in range(first, rosters.team_offsets[2 * match + 2]):
+            prefetch_entry(players, rosters.player, row)
             slot = int(players[rosters.player[row], SLOT])
             if slot == NO_SLOT:
                 continue

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays, compile_kernel
-from optmatch_ml.skill.inlining import compile_helper
+from optmatch_ml.skill.inlining import compile_helper, prefetch_entry
 from optmatch_ml.skill.rosters import UNKNOWN, Rosters
 
 ACTIVITY_DAYS = (4.0, 30.0, 180.0)
@@ -45,6 +45,13 @@ def create_profiles(performance_count: int, *, has_history: bool) -> Arrays:
         "teammates": np.zeros((1, TEAMMATE_SLOTS * has_history, 3), np.int32),
         "population": np.array([-1e9, 0.0, 1.0, 1.0]),
     }
+
+
+@compile_helper
+def _prefetch_profile(profiles: Profiles, rosters: Rosters, row: int) -> None:
+    prefetch_entry(profiles.players, rosters.player, row)
+    prefetch_entry(profiles.statistics, rosters.player, row)
+    prefetch_entry(profiles.teammates, rosters.player, row)
 
 
 @compile_helper
@@ -119,6 +126,7 @@ def read_profiles(
     for team in range(2 * start, 2 * stop):
         match, first, last, total = team // 2, offsets[team], offsets[team + 1], 0.0
         for row in range(first, last):
+            _prefetch_profile(profiles, rosters, row)
             player = rosters.player[row]
             exposure = players[player, EXPOSURE] + 0.5 * population[NEW_PLAYER_EXPOSURE]
             loading[row] = exposure / (players[player, EXPOSURE_WEIGHT] + 0.5)
@@ -216,6 +224,7 @@ def update_profiles(
         if teammates.shape[1]:
             _update_history(profiles, rosters, match, experience)
         for row in range(rosters.team_offsets[2 * match], rosters.team_offsets[2 * match + 2]):
+            _prefetch_profile(profiles, rosters, row)
             player = rosters.player[row]
             if player == UNKNOWN:
                 continue

@@ -28,6 +28,7 @@ from optmatch_ml.skill.belief import (
     compute_peer_weights,
     observe_skill,
 )
+from optmatch_ml.skill.inlining import prefetch_entry
 from optmatch_ml.skill.prediction import (
     LOGISTIC_VARIANCE_SCALE,
     ROW_HERO,
@@ -59,14 +60,12 @@ def update_belief(
 ) -> None:
     """Learn the matches `start:stop`, and write the `estimates` from just before each one."""
     while start < stop:
-        end = min(stop, start + PENDING_RANK - int(belief.counters[PENDING_COUNT]))
-        _learn_matches(belief, priors, design, observations, start, end, estimates)
+        start = _learn_matches(belief, priors, design, observations, start, stop, estimates)
         if belief.counters[PENDING_COUNT] == PENDING_RANK:
             # The copy selects the general matrix product, which is faster than the symmetric one.
             belief.covariance[:] -= belief.pending.T @ belief.pending.copy()
             belief.pending.fill(0)
             belief.counters[PENDING_COUNT] = 0
-        start = end
 
 
 @compile_kernel
@@ -78,21 +77,27 @@ def _learn_matches(
     start: int,
     stop: int,
     estimates: Estimates,
-) -> None:
+) -> int:
+    """Learn matches until `stop` or until `belief.pending` is full; return the next one's index."""
     players, effects, coefficients, covariance, pending, resident, _, counters = belief
     rosters, covariates, effect_index = design
     dynamics, offsets = priors.dynamics, rosters.team_offsets
     peer_weights, side_skill = np.zeros((2, 2)), np.zeros(2)
     gain, projection = np.zeros(len(covariance), np.float32), np.zeros(PENDING_RANK, np.float32)
+    has_slots = len(covariance) > len(coefficients) + 1
     for match in range(start, stop):
+        if counters[PENDING_COUNT] == PENDING_RANK:
+            return match
         first, middle, last = offsets[2 * match], offsets[2 * match + 1], offsets[2 * match + 2]
         time = rosters.time_days[match]
-        if len(covariance) > len(coefficients) + 1:
+        if has_slots:
             assign_slots(belief, rosters, match)
         compute_peer_weights(players, rosters, match, dynamics, peer_weights)
         advance_players(belief, rosters, match, dynamics, peer_weights)
         for row in range(first, last):
+            prefetch_entry(players, rosters.player, row)
             for kind in range(effect_index.shape[1]):
+                prefetch_entry(effects, effect_index[:, kind], row)
                 effect = effect_index[row, kind]
                 if effect > UNKNOWN:
                     decay = priors.effect_rate[kind] * (time - effects[effect, EFFECT_TIME])
@@ -150,8 +155,16 @@ def _learn_matches(
             players[resident[slot], VARIANCE] -= curvature * gain[slot] ** 2
         weight = np.float32(sqrt(curvature))
         for index in range(len(gain)):
-            pending[pending_count, index] = weight * gain[index]
-        counters[PENDING_COUNT] += 1
+            gain[index] *= weight
+        if has_slots:
+            for index in range(len(gain)):
+                pending[pending_count, index] = gain[index]
+            counters[PENDING_COUNT] += 1
+        else:  # a small block is cheaper to downdate at once
+            for column in range(len(coefficients)):
+                weight = gain[column]
+                for index in range(len(gain)):
+                    covariance[column, index] -= weight * gain[index]
         counters[MATCH_COUNT] += 1
 
         side_skill[0] = side_skill[1] = 0.0
@@ -193,3 +206,4 @@ def _learn_matches(
             opposition, team_level = players[player, OPPOSITION], players[player, TEAM_LEVEL]
             players[player, OPPOSITION] += rate * (side_skill[1 - side] - opposition)
             players[player, TEAM_LEVEL] += rate * (side_skill[side] - team_level)
+    return stop
