@@ -13,8 +13,7 @@ import time
 from pathlib import Path
 
 from optmatch import Client
-from optmatch_assets.loop.evaluation import get_result_uri
-from optmatch_assets.loop.publishing import clear_work_directory
+from optmatch_assets.loop.work_directory import clear_work_directory, get_result_uri
 from optmatch_assets.reporting.gathering import gather_content
 from optmatch_ml.report.rendering import render_report
 

@@ -3,40 +3,17 @@
 import argparse
 import json
 import re
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import httpx
 import numpy as np
 
+from benchmarks.commands import start_service
 from benchmarks.planner_queues import build_constrained_queue, build_solo_queue
 from optmatch import Client
 
 QUEUE_COUNT = 10
 REQUEST_COUNTS = {1_000: 200, 10_000: 10}
-
-
-@contextmanager
-def start_service(data_directory: str, game: str) -> Iterator[httpx.Client]:
-    """Run `optmatch serve` on a free loopback port, and yield a client of it."""
-    options = ["--port", "0", "--data-dir", data_directory, "--game", game]
-    command = [sys.executable, "-m", "optmatch", "serve", *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stderr is not None
-            for line in process.stderr:
-                if url := re.search(r"http://127\.0\.0\.1:\d+", line):
-                    break
-                print(line, end="", file=sys.stderr)
-            else:
-                raise SystemExit("the service did not start")
-            with httpx.Client(base_url=url[0], timeout=60, trust_env=False) as client:
-                yield client
-        finally:
-            process.terminate()
 
 
 def read_cpu_seconds(service: httpx.Client) -> float:

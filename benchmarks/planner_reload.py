@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import numpy as np
 
-from benchmarks.planner_latency import start_service
+from benchmarks.commands import start_service
 from benchmarks.planner_queues import build_solo_queue
 from optmatch import Client
 from optmatch_ml.simulation.game import GameRules, SimulatedGame
@@ -28,7 +28,7 @@ def main() -> None:
         client = Client(directory)
         client.run_pipeline(game.simulate_log(1500, 15))
         first_version = client.get_champion_version()
-        with start_service(directory, "default") as service:
+        with start_service(directory) as service:
             start_time = time.monotonic()
 
             def send_requests() -> Counter[str]:

@@ -19,6 +19,7 @@ import trueskill
 from openskill.models import PlackettLuce
 
 from benchmarks.commands import measure_command
+from benchmarks.shape_logs import move_to_past
 from optmatch import Client
 from optmatch.cli.output import print_table
 from optmatch_ml.simulation.game import GameRules, SimulatedGame
@@ -28,6 +29,7 @@ MATCH_COUNT = 851_648
 PLAYER_COUNT = 33_873
 HERO_COUNT = 40
 DAY_COUNT = 120
+PAST_DAY_COUNT = 3_650
 
 
 def write_logs(directory: Path, scale: float) -> None:
@@ -39,9 +41,9 @@ def write_logs(directory: Path, scale: float) -> None:
         log = game.simulate_log(
             round(scale * MATCH_COUNT / file_count), DAY_COUNT, index * DAY_COUNT
         )
-        _move_to_past(log).write_parquet(directory / "history" / f"{index}.parquet")
+        move_to_past(log, PAST_DAY_COUNT).write_parquet(directory / "history" / f"{index}.parquet")
     next_day = game.simulate_log(MATCH_COUNT // DAY_COUNT, 1, file_count * DAY_COUNT)
-    _move_to_past(next_day).write_parquet(directory / "next-day.parquet")
+    move_to_past(next_day, PAST_DAY_COUNT).write_parquet(directory / "next-day.parquet")
 
 
 def time_peer(
@@ -118,11 +120,6 @@ def run_benchmark(directory: Path, scale: float, peer_match_count: int) -> None:
             f"{run.seconds / passes['trueskill']:.2f} of the trueskill pass"
         )
     print_table(tabulate_steps(client), precision=2)
-
-
-def _move_to_past(log: pl.DataFrame) -> pl.DataFrame:
-    """Shift the log back, since results with a future date are rejected."""
-    return log.with_columns(pl.col("start_time").dt.offset_by("-3650d"))
 
 
 def main() -> None:

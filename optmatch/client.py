@@ -146,7 +146,7 @@ class Client(AnalyticsMixin):
 
     def get_champion_version(self) -> str:
         """Return the name of the version in service, such as `default/7`."""
-        return f"{self.game.name}/{self.game.registry.get_champion().number}"
+        return self.game.registry.format_version(self.game.registry.get_champion().number)
 
     def load_champion(self) -> Champion:
         """Return the version in service. Its files are read again only after it changes."""
@@ -199,7 +199,7 @@ class Client(AnalyticsMixin):
     def roll_back_champion(self) -> str:
         """Restore and pin the previous champion, and return its version."""
         with self.game.hold_lock():
-            return f"{self.game.name}/{self.game.registry.roll_back()}"
+            return self.game.registry.format_version(self.game.registry.roll_back())
 
     def unpin_champion(self) -> None:
         """Let the next iteration replace the champion again."""
@@ -217,6 +217,4 @@ def build_selection(season: str | None, from_date: Day, to_date: Day) -> Selecti
         )
     except ValueError as error:
         raise OptMatchError(f"a date must have the form YYYY-MM-DD: {error}") from None
-    if first and last and first > last:
-        raise OptMatchError(f"the range starts on {first}, after its end on {last}")
     return Selection(first, last, None if season is None else str(season))

@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 
 def stage_demo_log(game: Game) -> IngestSummary:
     """Stage the seeded simulated log, and write the sample inputs in the data directory."""
-    if game.warehouse.count_matches() and not (game.read_state(DemoData) or DemoData()).batch_id:
+    demo = game.read_state(DemoData) or DemoData()
+    if game.warehouse.count_matches() and not demo.batch_id:
         raise OptMatchError(
             f"the game {game.name!r} already holds matches; run the demo with --game demo"
         )
@@ -28,8 +29,9 @@ def stage_demo_log(game: Game) -> IngestSummary:
     simulated = SimulatedGame(GameRules(), seed=0)
     summary = stage_sources(game, simulated.simulate_log(MATCH_COUNT, DAY_COUNT))
     player_ids = simulated.player_ids.tolist()
-    batch_id = game.warehouse.read_table("batches")["batch_id"].last()
-    game.write_state(DemoData(batch_id=str(batch_id), player_ids=tuple(player_ids)))
+    if summary.added_count:  # otherwise the last batch may be another one
+        batch_id = game.warehouse.read_table("batches")["batch_id"].last()
+        game.write_state(DemoData(batch_id=str(batch_id), player_ids=tuple(player_ids)))
 
     fixtures = simulated.simulate_log(3, 1, DAY_COUNT).drop("won", "score", "impact")
     fixtures.write_csv(game.data_directory / FIXTURES_FILE)

@@ -9,8 +9,9 @@ import polars as pl
 from optmatch_assets.game import Game
 from optmatch_assets.progress import track_progress
 from optmatch_assets.source_files import list_changed_files, stage_files
-from optmatch_assets.staging import log_summary, stage_sources
+from optmatch_assets.staging import log_ingest_summary, stage_sources
 from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.schemas import MATCH_TABLES
 from optmatch_warehouse.selection import Selection
 from optmatch_warehouse.storage.ledger_schemas import ConflictPolicy
 from optmatch_warehouse.storage.summaries import IngestSummary
@@ -26,7 +27,7 @@ def modify_tables(game: Game, dry_run: bool) -> Iterator[None]:
         return
     with game.hold_lock():
         yield
-        for table in ("appearances", "stints"):
+        for table in MATCH_TABLES:
             game.warehouse.publish_months(table)
 
 
@@ -61,7 +62,7 @@ def stage_backfill(
         summary = game.warehouse.load_retained_batches(
             selection, replay=replay, on_conflict=on_conflict, report_progress=report
         )
-    log_summary(summary)
+    log_ingest_summary(summary)
     return summary
 
 

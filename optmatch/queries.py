@@ -12,11 +12,13 @@ import polars as pl
 from optmatch_assets.game import Game
 from optmatch_assets.tracking.registry import Version
 from optmatch_ml.analytics import queries
-from optmatch_ml.analytics.catalog import Catalog, Kind, read_frame
+from optmatch_ml.analytics.catalog import Catalog
 from optmatch_ml.analytics.explanations import explain_predictions
 from optmatch_ml.analytics.matchups import MatchContext, Sides, build_fixtures, build_side
 from optmatch_ml.analytics.rating_history import HISTORY_NAME
 from optmatch_ml.champion import Champion
+from optmatch_ml.matches import MemberKind
+from optmatch_ml.persistence import load_frame
 from optmatch_ml.report import REPORT_FILE
 from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.readers.batches import read_fixtures
@@ -68,7 +70,7 @@ class AnalyticsMixin(ABC):
         catalog = self._read_catalog()
         player_id = self._resolve_names(catalog, "player", [player])[0]
         with self._open_version() as directory:
-            history = read_frame(directory, HISTORY_NAME).filter(player_id=player_id)
+            history = load_frame(directory, HISTORY_NAME).filter(player_id=player_id)
         time = pl.col("time").dt.convert_time_zone(self.game.config.time_zone)
         return history.select("player_id", time, "skill", "standard_deviation", "match_count")
 
@@ -166,7 +168,7 @@ class AnalyticsMixin(ABC):
         self,
         name: str,
         *,
-        kind: Kind | None = None,
+        kind: MemberKind | None = None,
         space: str | None = None,
         count: int | None = 10,
     ) -> pl.DataFrame:
@@ -200,12 +202,12 @@ class AnalyticsMixin(ABC):
         with self._open_version() as directory:
             return Catalog.read(directory)
 
-    def _apply_alias(self, kind: Kind, name: str) -> str:
+    def _apply_alias(self, kind: MemberKind, name: str) -> str:
         aliases = self.game.config.aliases
         spellings = build_alias_map(aliases.players if kind == "player" else aliases.heroes)
         return spellings.get(name, name)
 
-    def _resolve_names(self, catalog: Catalog, kind: Kind, names: Names) -> list[str]:
+    def _resolve_names(self, catalog: Catalog, kind: MemberKind, names: Names) -> list[str]:
         names = [names] if isinstance(names, str) else names
         if len(names) > MAX_NAME_COUNT:
             raise OptMatchError(f"a list holds at most {MAX_NAME_COUNT} names, got {len(names)}")

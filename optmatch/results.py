@@ -73,7 +73,7 @@ def collect_status(game: Game) -> GameStatus:
         last_date=dates[-1] if len(dates) else None,
         rejected_count=len(game.warehouse.read_table("rejected_records")),
         last_run=_read_last_run(game),
-        champion_version=f"{game.name}/{version.number}" if version else None,
+        champion_version=game.registry.format_version(version.number) if version else None,
         champion=game.registry.read_record(version) if version else None,
         is_pinned=game.registry.is_pinned(),
     )

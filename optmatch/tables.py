@@ -8,8 +8,8 @@ from optmatch_assets.loop.history import read_predictions
 from optmatch_ml.evaluation.predictions import list_side_predictions
 from optmatch_ml.model_tables import MODEL_TABLES, build_model_table
 from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.schemas import EDGE_TABLES
 from optmatch_warehouse.selection import Selection
-from optmatch_warehouse.storage.ledger import EDGE_TABLES
 
 WAREHOUSE_TABLES = ("appearances", "stints", "batches", "rejected_records")
 TABLE_NAMES = (*WAREHOUSE_TABLES, *EDGE_TABLES, "predictions", *MODEL_TABLES)

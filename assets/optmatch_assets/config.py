@@ -9,7 +9,7 @@ from pydantic import Field, SecretStr, ValidationError
 from optmatch_ml.evaluation.settings import TrainingSettings
 from optmatch_ml.planner.settings import QueueSettings
 from optmatch_ml.settings import ModelSettings
-from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.errors import OptMatchError, describe_validation_error
 from optmatch_warehouse.schemas import StrictModel
 from optmatch_warehouse.settings import LogSettings
 
@@ -36,7 +36,7 @@ class CheckSettings(StrictModel):
 class RetentionSettings(StrictModel):
     """Options of the `[retention]` table."""
 
-    model_version_count: int = Field(default=7, ge=2)
+    model_version_count: int = Field(default=7, ge=2, le=90)
     table_version_days: int = Field(default=7, ge=1)
 
 
@@ -56,12 +56,8 @@ def load_config(path: Path) -> GameConfig:
     try:
         config = GameConfig.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, problem['loc']))}: "
-            + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
-            for problem in error.errors()
-        )
-        raise OptMatchError(f"invalid configuration {path}: {'; '.join(problems)}") from None
+        problems = describe_validation_error(error)
+        raise OptMatchError(f"invalid configuration {path}: {problems}") from None
     except (OSError, ValueError) as error:
         raise OptMatchError(f"cannot read the configuration {path}: {error}") from None
     if config.source is None or "://" in config.source:

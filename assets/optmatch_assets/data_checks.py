@@ -48,7 +48,9 @@ def find_schema_problem(game: Game) -> str | None:
     start_after = game.registry.read_record(champion).history.last_start_time
     layout = read_manifest(str(game.registry.fetch_files(champion))).layout
     column = "player_id" if layout.has_players else "hero"
-    rows = game.warehouse.read_table("appearances", start_after=start_after, columns=[column])
+    rows = game.warehouse.read_table(
+        "appearances", start_after=start_after, columns=[column], sort=False
+    )
     if len(rows) and rows[column].null_count() == len(rows):
         return f"the column {column!r} is missing or empty in all {len(rows)} new rows"
     return None

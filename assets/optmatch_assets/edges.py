@@ -28,8 +28,8 @@ def detect_vertex_column(game: Game, table: str) -> str:
     """Return `hero`, or `player_id` if no stored match names a hero."""
 
     def has_heroes(months: list[date] | None) -> bool:
-        heroes = game.warehouse.read_table("appearances", months=months, columns=["hero"])["hero"]
-        return heroes.null_count() < len(heroes)
+        rows = game.warehouse.read_table("appearances", months=months, columns=["hero"], sort=False)
+        return rows["hero"].count() > 0
 
     # Both branches avoid a scan of the whole history on a usual night.
     stored = game.read_state(EdgeVertices)
@@ -70,7 +70,7 @@ def read_edges(game: Game, table: str, selection: Selection | None) -> pl.DataFr
     # Seasons can overlap in time, so a season is not a sum of days.
     if (selection and selection.season) or list_stale_months(game, table, vertex_column):
         return sum_edges(_count_edges(game.warehouse, table, vertex_column, selection, None))
-    return sum_edges(game.warehouse.read_table(table, selection))
+    return sum_edges(game.warehouse.read_table(table, selection, sort=False))
 
 
 def _count_months(
@@ -98,6 +98,8 @@ def _count_edges(
     selection: Selection | None,
     months: Iterable[date] | None,
 ) -> pl.DataFrame:
-    rows = warehouse.read_table("appearances", selection, months=months, columns=EDGE_COLUMNS)
+    rows = warehouse.read_table(
+        "appearances", selection, months=months, columns=EDGE_COLUMNS, sort=False
+    )
     appearances = rows.select("match_id", "start_time", "side", "won", hero=vertex_column)
     return count_daily_edges(appearances, is_directed=table == "suppression_edges")

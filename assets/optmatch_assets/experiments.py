@@ -8,12 +8,13 @@ import polars as pl
 
 from optmatch_assets.game import Game
 from optmatch_assets.progress import track_progress
-from optmatch_assets.staging import log_summary
+from optmatch_assets.staging import log_ingest_summary
 from optmatch_assets.tracking.analysis import log_analysis_run
 from optmatch_assets.tracking.runs import flatten_options
 from optmatch_ml.evaluation.backtest import run_backtest, summarize_backtest
 from optmatch_ml.simulation.game import GameRules, SimulatedGame
 from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.schemas import MATCH_TABLES
 from optmatch_warehouse.warehouse import Warehouse
 
 PAPER_TABLES = {"optmatch": "appearances", "adsyn": "stints"}
@@ -32,7 +33,7 @@ def track_backtest(game: Game, test_fraction: float) -> pl.DataFrame:
             f"a backtest needs {config.training.min_match_count} matches, and the game "
             f"{game.name!r} has {match_count}; load some with `optmatch ingest PATH`"
         )
-    appearances, stints = map(game.warehouse.read_table, ("appearances", "stints"))
+    appearances, stints = map(game.warehouse.read_table, MATCH_TABLES)
     with track_progress(
         f"Fitting every model, then replaying the last {test_fraction:.0%}"
     ) as report:
@@ -109,7 +110,7 @@ def _read_log(game: Game, path: str, table: str) -> pl.DataFrame:
     logger.info("Reading %s", path)
     with tempfile.TemporaryDirectory() as directory:
         warehouse = Warehouse(directory, game.config)
-        log_summary(warehouse.stage_batches([path]))
+        log_ingest_summary(warehouse.stage_batches([path]))
         frame = warehouse.read_table(table)
     if frame.is_empty():
         raise OptMatchError(f"{path} holds no {table}")

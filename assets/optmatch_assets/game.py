@@ -15,10 +15,9 @@ from pydantic import BaseModel
 from optmatch_assets.config import GameConfig, load_config
 from optmatch_assets.tracking.registry import ModelRegistry
 from optmatch_assets.tracking.store import TrackingStore
-from optmatch_ml.persistence import open_filesystem, read_file, write_file
-from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.errors import OptMatchError, translate_errors
+from optmatch_warehouse.file_io import open_filesystem, read_file, write_file
 from optmatch_warehouse.readers.sources import DATA_DIRECTORY_MARKER
-from optmatch_warehouse.storage.object_store import translate_errors
 from optmatch_warehouse.warehouse import Warehouse
 
 GAME_NAME_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")

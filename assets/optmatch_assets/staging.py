@@ -1,12 +1,14 @@
 """Stages sources in the warehouse, for the commands, the schedule and the sensor alike."""
 
 import logging
+from collections.abc import Sequence
 
 import polars as pl
 
 from optmatch_assets.game import Game
 from optmatch_assets.progress import track_progress
 from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.readers.sources import Source
 from optmatch_warehouse.schemas import StrictModel
 from optmatch_warehouse.selection import Selection
 from optmatch_warehouse.storage.ledger_schemas import ConflictPolicy
@@ -30,7 +32,7 @@ class DemoData(StrictModel):
 
 def stage_sources(
     game: Game,
-    sources: pl.DataFrame | list[str],
+    sources: pl.DataFrame | Sequence[str | Source],
     *,
     on_conflict: ConflictPolicy = "replace",
     selection: Selection | None = None,
@@ -45,7 +47,7 @@ def stage_sources(
             dry_run=dry_run,
             report_progress=report,
         )
-    log_summary(summary)
+    log_ingest_summary(summary)
     if not summary.readable_batch_count:
         causes = [f"{path}: {reason}" for path, _, reason, *_ in summary.rejected.head(1).rows()]
         raise UnreadableInputError(
@@ -56,7 +58,7 @@ def stage_sources(
     return summary
 
 
-def log_summary(summary: IngestSummary) -> None:
+def log_ingest_summary(summary: IngestSummary) -> None:
     """Log what was loaded, ignored and rejected."""
     logger.info(
         "Matches: %d added, %d merged, %d replaced, %d skipped, %d rejected",
@@ -72,6 +74,11 @@ def log_summary(summary: IngestSummary) -> None:
         logger.info("Ignored columns: %s", ", ".join(summary.ignored_columns))
     if summary.deleted_count:
         logger.info("%d matches were deleted earlier, and stay deleted", summary.deleted_count)
+    if summary.deleted_batch_count:
+        logger.info(
+            "%d files were deleted earlier; to load one again, name it with --overwrite",
+            summary.deleted_batch_count,
+        )
     if summary.conflict_count:
         logger.warning(
             "%d matches conflict with stored versions, which were kept (--overwrite replaces "

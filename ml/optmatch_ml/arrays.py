@@ -1,6 +1,7 @@
 """Array types, and the array operations that several models share."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -40,3 +41,16 @@ def expand_ranges(starts: Array, lengths: Array) -> Array:
 def compute_sigmoid(logit: Array) -> Array:
     """Return the logistic function of `logit`, without overflow."""
     return cast("Array", 0.5 + 0.5 * np.tanh(0.5 * logit))
+
+
+def split_by_cost(cost: Array, max_cost: int) -> list[slice]:
+    """Return consecutive slices of the items, each with a total `cost` near `max_cost`."""
+    starts = np.flatnonzero(np.diff(np.cumsum(cost) // max_cost, prepend=-1)).tolist()
+    return [slice(start, stop) for start, stop in pairwise([*starts, len(cost)])]
+
+
+def sample_systematically(weight: Array, count: int, phase: float = 0.5) -> Array:
+    """Return `count` sorted indices, at evenly spaced quantiles of the distribution `weight`."""
+    cumulative = np.cumsum(weight)
+    quantiles: Array = (np.arange(count) + phase) * (cumulative[-1] / count)
+    return np.searchsorted(cumulative[:-1], quantiles)

@@ -5,7 +5,6 @@ import numpy as np
 from optmatch_ml.arrays import Array, Arrays, compute_sigmoid
 from optmatch_ml.matches import MISSING, Matches
 
-MAX_MODE_COUNT = 32
 SIDE_PENALTY = 4.0
 MODE_SIDE_PENALTY = 25.0
 
@@ -52,7 +51,7 @@ def fit_calibration(scores: Array, matches: Matches, weight: Array) -> Arrays:
 
     There is no intercept: only the side terms distinguish the two sides.
     """
-    mode_count = min(matches.cardinalities["mode"] - 1, MAX_MODE_COUNT)
+    mode_count = matches.mode_count
     scale = np.sqrt(np.mean(scores.astype(np.float64) ** 2, axis=0)) + 1e-9
     side_penalty = [SIDE_PENALTY, *[MODE_SIDE_PENALTY] * mode_count]
     coefficients = fit_logistic(

@@ -28,13 +28,17 @@ class Champion:
         """Read the model set in the directory `uri`."""
         return cls(load_model_set(uri), model_name, version)
 
+    @property
+    def state_time(self) -> pl.Expr:
+        """The time of the last learned match, on the game's clock."""
+        microseconds = round(self.models.state_time_days * MICROSECONDS_PER_DAY)
+        return pl.from_epoch(pl.lit(microseconds), "us")
+
     def encode_fixtures(self, fixtures: pl.DataFrame) -> EncodedLog:
         """Validate and encode a match log that needs no results. Raises `OptMatchError`."""
         _validate_fixtures(fixtures, self.models.vocabulary.layout)
         # A fixture with no time is taken to start just after the last learned match.
-        state_time = pl.from_epoch(
-            pl.lit(round(self.models.state_time_days * MICROSECONDS_PER_DAY)), "us"
-        )
+        state_time = self.state_time
         start_time = pl.col("start_time").dt.replace_time_zone(None).min().over("match_id")
         if "start_time" in fixtures.columns:
             state_time = start_time.fill_null(state_time)

@@ -1,13 +1,13 @@
 """The one interface of every model and feature builder: fitted parameters plus a state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
-from optmatch_ml.arrays import Arrays
+from optmatch_ml.arrays import Array, Arrays
 from optmatch_ml.matches import Layout, Matches
 from optmatch_ml.settings import ModelSettings
 from optmatch_ml.training_set import TrainingSet
@@ -56,15 +56,23 @@ class Component(ABC):
         """Return the signals of `matches`, each independent of the others; modify nothing."""
 
 
+def replay_state(component: Component, history: Matches, cutoff: Array) -> Iterator[slice]:
+    """Rebuild the state over `history`, and yield the range of the queries at each cutoff."""
+    component.reset_state()
+    cutoffs, starts = np.unique(cutoff, return_index=True)
+    learned_count = 0
+    for count, (start, stop) in zip(cutoffs, pairwise([*starts, len(cutoff)]), strict=True):
+        component.update_state(history.select(slice(learned_count, count)))
+        learned_count = count
+        yield slice(start, stop)
+    component.update_state(history.select(slice(learned_count, None)))
+
+
 def replay_signals(component: Component, training: TrainingSet) -> Arrays:
     """Rebuild the state of a component without dependencies, and return its query signals."""
-    component.reset_state()
     queries = training.queries.hide_results()
-    cutoffs, starts = np.unique(training.cutoff, return_index=True)
-    learned_count, parts = 0, []
-    for cutoff, (start, stop) in zip(cutoffs, pairwise([*starts, len(queries)]), strict=True):
-        component.update_state(training.history.select(slice(learned_count, cutoff)))
-        parts.append(component.compute_signals(queries.select(slice(start, stop)), {}))
-        learned_count = cutoff
-    component.update_state(training.history.select(slice(learned_count, None)))
+    parts = [
+        component.compute_signals(queries.select(selection), {})
+        for selection in replay_state(component, training.history, training.cutoff)
+    ]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,24 +1,14 @@
 """Edge counts per day as frames, so that the graph of any window is a sum."""
 
-from itertools import pairwise
-
-import numpy as np
 import polars as pl
 
+from optmatch_ml.arrays import split_by_cost
 from optmatch_ml.encoding import Vocabulary
 from optmatch_ml.graphs import list_suppression_pairs, list_synergy_pairs
 from optmatch_ml.matches import Layout
+from optmatch_warehouse.schemas import EDGE_SCHEMA
 
-PAIRS_PER_CHUNK = 2_000_000
-DAILY_EDGE_SCHEMA = pl.Schema(
-    {
-        "date": pl.Date(),
-        "source": pl.String(),
-        "target": pl.String(),
-        "weight": pl.Int64(),
-        "match_count": pl.Int64(),
-    }
-)
+PAIRS_PER_CHUNK = 1_000_000  # bounds the memory
 
 
 def count_daily_edges(appearances: pl.DataFrame, is_directed: bool) -> pl.DataFrame:
@@ -27,7 +17,7 @@ def count_daily_edges(appearances: pl.DataFrame, is_directed: bool) -> pl.DataFr
     A synergy edge's `source` sorts before its `target`.
     """
     if appearances.is_empty():
-        return DAILY_EDGE_SCHEMA.to_frame()
+        return EDGE_SCHEMA.to_frame()
     vocabulary = Vocabulary(Layout(has_players=False, has_heroes=True, has_scores=False))
     # Codes in text order make the orientation of a synergy edge the same in every call.
     heroes = vocabulary.ids["hero"] = appearances["hero"].drop_nulls().unique().sort()
@@ -35,15 +25,14 @@ def count_daily_edges(appearances: pl.DataFrame, is_directed: bool) -> pl.DataFr
     dates = log.index["start_time"].dt.date()
     list_pairs = list_suppression_pairs if is_directed else list_synergy_pairs
 
-    chunk = np.cumsum(log.matches.team_size**2)[1::2] // PAIRS_PER_CHUNK  # bounds the memory
     parts = []
-    for start, stop in pairwise([0, *np.flatnonzero(np.diff(chunk)) + 1, len(chunk)]):
-        pairs = list_pairs(log.matches.select(slice(start, stop)))
+    for chunk in split_by_cost(log.matches.match_size**2 // 4, PAIRS_PER_CHUNK):
+        pairs = list_pairs(log.matches.select(chunk))
         frame = pl.DataFrame(
             {"source": pairs.source, "target": pairs.target, "weight": pairs.weight}
         )
         frame = frame.with_columns(
-            date=dates.gather(pairs.match_index + start), match_count=pl.lit(1, pl.Int64)
+            date=dates.gather(pairs.match_index + chunk.start), match_count=pl.lit(1, pl.Int64)
         )
         parts.append(_sum_counts(frame, "date", "source", "target"))
     counts = _sum_counts(pl.concat(parts), "date", "source", "target")

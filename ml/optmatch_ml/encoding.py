@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from optmatch_ml.arrays import Array, compute_offsets
-from optmatch_ml.matches import MISSING, Layout, Matches, Stints
+from optmatch_ml.matches import CONTEXT_COLUMNS, MISSING, Layout, Matches, Stints
 from optmatch_warehouse.schemas import (
     APPEARANCE_SCHEMA,
     LINEUP_SEPARATOR,
@@ -16,7 +16,6 @@ from optmatch_warehouse.schemas import (
     list_statistic_columns,
 )
 
-CONTEXT_COLUMNS = ("mode", "map", "patch", "season", "region")
 CODED_COLUMNS = ("player_id", "hero", "role", *CONTEXT_COLUMNS)
 BLOCK_MATCH_COUNT = 500
 """A day with more than twice this many matches is split into periods of about this size."""
@@ -24,15 +23,16 @@ MICROSECONDS_PER_DAY = 86_400_000_000
 
 
 def detect_side_pairs(appearances: pl.DataFrame) -> tuple[tuple[str, str], ...]:
-    """Return the label pairs that name sides, as opposed to teams or results.
+    """Return the lower-case label pairs that name sides, as opposed to teams or results.
 
     Side labels meet almost only each other, whereas a team name meets many. A label that nearly
     always wins ("winner") was assigned after the match, so it must not reach a prediction.
     """
-    side, won = pl.col("side"), pl.col("won")
+    side, won = pl.col("side").str.to_lowercase(), pl.col("won")
     pairs = (
-        appearances.group_by("match_id")
-        .agg(first=side.min(), second=side.max(), winner=side.filter(won).first())
+        appearances.select("match_id", side=side, winner=pl.when(won).then(side))
+        .group_by("match_id")
+        .agg(first=pl.min("side"), second=pl.max("side"), winner=pl.min("winner"))
         .group_by("first", "second")
         .agg(count=pl.len(), win_rate=(pl.col("winner") == pl.col("first")).mean())
     )
@@ -65,12 +65,12 @@ def detect_layout(appearances: pl.DataFrame) -> Layout:
 
 
 def assign_periods(time_days: Array) -> Array:
-    """Return the period of each sorted time: its day, or a block within a crowded day."""
+    """Return the period of each sorted time: its day, or a block within a day with many matches."""
     _, starts, counts = np.unique(np.floor(time_days), return_index=True, return_counts=True)
     # The rank of the first match at each timestamp, so that no timestamp is split.
     rank = np.searchsorted(time_days, time_days) - np.repeat(starts, counts)
-    is_crowded = np.repeat(counts > 2 * BLOCK_MATCH_COUNT, counts)
-    is_start = np.diff(np.where(is_crowded, rank // BLOCK_MATCH_COUNT, 0), prepend=0) != 0
+    is_split = np.repeat(counts > 2 * BLOCK_MATCH_COUNT, counts)
+    is_start = np.diff(np.where(is_split, rank // BLOCK_MATCH_COUNT, 0), prepend=0) != 0
     is_start[starts] = True
     period: Array = np.cumsum(is_start) - 1
     return period
@@ -211,10 +211,15 @@ class Vocabulary:
         numeric_names = self.layout.prematch_names + self.layout.statistic_names
         dtypes = dict(APPEARANCE_SCHEMA) | dict.fromkeys(numeric_names, pl.Float64())
         dtypes["start_time"] = appearances.schema["start_time"]
+        labels = appearances["side"].unique().cast(pl.String).sort()
+        # The text order is cheaper, and differs only where the labels' letter case is mixed.
+        side_keys = (
+            [] if labels.str.to_lowercase().is_sorted() else [pl.col("side").str.to_lowercase()]
+        )
         return appearances.select(
             (pl.col(name) if name in appearances.columns else pl.lit(None)).cast(dtype).alias(name)
             for name, dtype in dtypes.items()
-        ).sort("start_time", "match_id", "side", "player_id", "hero", "role")
+        ).sort("start_time", "match_id", *side_keys, "side", "player_id", "hero", "role")
 
     def _encode_side_pairs(self, index: pl.DataFrame) -> Array:
         codes = np.full(len(index), MISSING)
@@ -222,7 +227,7 @@ class Vocabulary:
             index[name].str.to_lowercase() for name in ("first_side", "second_side")
         )
         for code, (first, second) in enumerate(self.layout.side_pairs):
-            is_pair = (first_side == first.lower()) & (second_side == second.lower())
+            is_pair = (first_side == first) & (second_side == second)
             codes[is_pair.to_numpy()] = code
         return codes
 

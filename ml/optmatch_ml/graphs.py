@@ -29,13 +29,13 @@ def list_synergy_pairs(matches: Matches) -> HeroPairs:
     lengths = matches.team_offsets[matches.row_team + 1] - rows - 1
     first = np.repeat(rows, lengths)
     heroes = matches.hero[first], matches.hero[expand_ranges(rows + 1, lengths)]
-    weight = _compute_row_signs(matches)[first]
+    weight = _compute_result_signs(matches)[first]
     return _select_pairs(matches, first, np.minimum(*heroes), np.maximum(*heroes), weight)
 
 
 def list_suppression_pairs(matches: Matches) -> HeroPairs:
     """List each winning hero as source, against each losing hero as target (equation 4)."""
-    rows = np.flatnonzero(_compute_row_signs(matches) > 0)
+    rows = np.flatnonzero(_compute_result_signs(matches) > 0)
     opponent_team = matches.row_team[rows] ^ 1
     lengths = matches.team_size[opponent_team]
     first = np.repeat(rows, lengths)
@@ -61,10 +61,9 @@ def build_suppression_graph(edges: pl.DataFrame) -> nx.DiGraph[str]:
     return graph
 
 
-def _compute_row_signs(matches: Matches) -> Array:
+def _compute_result_signs(matches: Matches) -> Array:
     """Return (row,) 1 for a winner, -1 for a loser and 0 in a draw."""
-    sign = (2 * matches.result - 1).astype(np.int64)
-    return np.column_stack([sign, -sign]).ravel()[matches.row_team]
+    return matches.spread_to_rows((2 * matches.result - 1).astype(np.int64))
 
 
 def _select_pairs(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from optmatch_warehouse.schemas import StrictModel
 
 MISSING = -1
 """The code of an anonymous player, a hero that is not picked yet, or any other absent value."""
+CONTEXT_COLUMNS = ("mode", "map", "patch", "season", "region")
+MAX_MODE_COUNT = 32
+"""Further modes share the pooled parameters of a model."""
+
+type MemberKind = Literal["player", "hero"]
 
 
 class Layout(StrictModel):
@@ -25,6 +30,11 @@ class Layout(StrictModel):
     prematch_names: tuple[str, ...] = ()
     side_pairs: tuple[tuple[str, str], ...] = ()
     """Sorted label pairs that recur, such as ("away", "home"), and so may carry an advantage."""
+
+    @property
+    def member_kind(self) -> MemberKind:
+        """What a model rates: players, or heroes in a log of drafts."""
+        return "player" if self.has_players else "hero"
 
 
 @dataclass(frozen=True)
@@ -53,8 +63,8 @@ class Stints:
 class Matches:
     """Matches in compressed sparse row form, one row per appearance.
 
-    Side 0 is the one whose label sorts first. Side `s` of match `m` is team `2 * m + s`, and owns
-    the rows `team_offsets[team]:team_offsets[team + 1]`.
+    Side 0 is the one whose lower-case label sorts first. Side `s` of match `m` is team `2 * m + s`,
+    and owns the rows `team_offsets[team]:team_offsets[team + 1]`.
 
     A code is `MISSING` or less than its entry in `cardinalities`. A code may belong to an id that
     a model has not learned yet, and several such ids may share the last code.
@@ -80,6 +90,30 @@ class Matches:
     statistics: Array  # (row, statistic), NaN where absent
     stints: Stints | None = None
 
+    @classmethod
+    def build_unplayed(
+        cls, cardinalities: dict[str, int], layout: Layout, player: Array, time_days: float
+    ) -> Self:
+        """Return undrafted matches with no context, of (match, 2, team size) `player` codes."""
+        match_count, _, team_size = player.shape
+        missing = np.full(player.size, MISSING)
+        return cls(
+            cardinalities=cardinalities,
+            team_offsets=np.arange(2 * match_count + 1) * team_size,
+            time_days=np.full(match_count, time_days),
+            period=np.zeros(match_count, np.int64),
+            age_days=np.zeros(match_count),
+            context=dict.fromkeys(("side_pair", *CONTEXT_COLUMNS), missing[:match_count]),
+            player=player.ravel(),
+            hero=missing if layout.has_heroes else player.ravel(),
+            role=missing,
+            party_size=np.ones(player.size, np.int64),
+            prematch=np.full((player.size, len(layout.prematch_names)), np.nan, np.float32),
+            result=np.full(match_count, np.nan),
+            score=np.full((match_count, 2), np.nan),
+            statistics=np.zeros((player.size, 0), np.float32),
+        )
+
     def __len__(self) -> int:
         return len(self.time_days)
 
@@ -94,6 +128,16 @@ class Matches:
         return np.repeat(np.arange(2 * len(self)), self.team_size)
 
     @property
+    def match_size(self) -> Array:
+        """(match,) row count of both sides."""
+        return np.diff(self.team_offsets[::2])
+
+    @property
+    def mode_count(self) -> int:
+        """The number of modes that a model gives parameters of their own."""
+        return min(self.cardinalities["mode"] - 1, MAX_MODE_COUNT)
+
+    @property
     def margin(self) -> Array:
         """(match,) score of side 0 less that of side 1."""
         return self.score[:, 0] - self.score[:, 1]
@@ -104,6 +148,19 @@ class Matches:
         total = np.abs(self.score).sum(axis=1)
         relative = self.margin / np.where(total > 0, total, 1.0)
         return np.where(np.isnan(relative), 2 * self.result - 1, relative)
+
+    def get_codes(self, kind: MemberKind) -> Array:
+        """Return `player` or `hero`."""
+        return self.player if kind == "player" else self.hero
+
+    def index_modes(self, mode_count: int) -> Array:
+        """Return (match,) mode codes, with `mode_count` for a missing or a higher one."""
+        mode = self.context["mode"]
+        return np.where((mode >= 0) & (mode < mode_count), mode, mode_count)
+
+    def spread_to_rows(self, advantage: Array) -> Array:
+        """Return (row,) the (match,) `advantage` on side 0, and its negative on side 1."""
+        return np.column_stack([advantage, -advantage]).ravel().repeat(self.team_size)
 
     def locate_rows(self, indices: Array) -> Array:
         """Return the row indices of the matches at `indices`, in that order."""
@@ -154,6 +211,11 @@ class Matches:
         """(period + 1,) match index at which each period starts, then the match count."""
         starts = np.flatnonzero(np.diff(self.period, prepend=self.period[:1] - 1))
         return np.append(starts, len(self))
+
+    @property
+    def period_start(self) -> Array:
+        """(match,) index of the first match of each match's period."""
+        return np.repeat(self.period_offsets[:-1], np.diff(self.period_offsets))
 
     def iterate_periods(self) -> Iterator[Self]:
         """Yield the matches of each period in order."""

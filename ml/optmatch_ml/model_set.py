@@ -76,7 +76,7 @@ class ModelSet:
             for name in names
         }
 
-    def walk_forward(self, matches: Matches) -> Iterator[dict[str, Outcomes]]:
+    def iterate_predictions(self, matches: Matches) -> Iterator[dict[str, Outcomes]]:
         """Yield every model's predictions for each period, and then learn that period."""
         for period in matches.iterate_periods():
             outcomes = self.predict_outcomes(period, self.model_names)

@@ -41,7 +41,7 @@ def fit_outcome_head(signals: Arrays, matches: Matches, weight: Array) -> Arrays
     """
     logit = np.clip(signals["logit"], -MAX_LOGIT, MAX_LOGIT).astype(np.float64)
     mode_count = matches.cardinalities["mode"] - 1
-    mode = _index_modes(matches, mode_count)
+    mode = matches.index_modes(mode_count)
 
     def average_by_mode(values: Array, weights: Array) -> Array:
         pooled = np.sum(weights * values) / max(weights.sum(), 1e-9)
@@ -52,8 +52,9 @@ def fit_outcome_head(signals: Arrays, matches: Matches, weight: Array) -> Arrays
     head: Arrays = {}
     is_draw = matches.result == 0.5
     if is_draw.any():
-        features = np.column_stack([np.eye(mode_count + 1)[mode], np.ones(len(mode)), logit**2])
-        penalty = np.array([1.0] * (mode_count + 1) + [1e-3, 4.0])
+        indicators = np.eye(matches.mode_count + 1)[matches.index_modes(matches.mode_count)]
+        features = np.column_stack([indicators, np.ones(len(mode)), logit**2])
+        penalty = np.array([1.0] * indicators.shape[1] + [1e-3, 4.0])
         *offsets, intercept, slope = fit_logistic(features, is_draw, weight, penalty)
         head |= {"draw_intercept": np.array(offsets) + intercept, "draw_slope": np.array([slope])}
 
@@ -80,16 +81,11 @@ def build_outcomes(head: Arrays, signals: Arrays, matches: Matches) -> Outcomes:
     absent = np.full(len(logit), np.nan)
     draw_probability, margin, margin_variance = np.zeros(len(logit)), absent, absent
     if "draw_intercept" in head:
-        intercept = head["draw_intercept"][_index_modes(matches, len(head["draw_intercept"]) - 1)]
+        intercept = head["draw_intercept"][matches.index_modes(len(head["draw_intercept"]) - 1)]
         draw_probability = compute_sigmoid(intercept + head["draw_slope"] * logit**2)
     if "margin_slope" in head:
-        mode = _index_modes(matches, len(head["margin_slope"]) - 1)
+        mode = matches.index_modes(len(head["margin_slope"]) - 1)
         margin = signals.get("margin", head["margin_slope"][mode] * logit)
         margin_variance = head["margin_variance"][mode]
     logit_variance = signals.get("logit_variance", absent)
     return Outcomes(logit, logit_variance, draw_probability, margin, margin_variance)
-
-
-def _index_modes(matches: Matches, mode_count: int) -> Array:
-    mode = matches.context["mode"]
-    return np.where((mode >= 0) & (mode < mode_count), mode, mode_count)

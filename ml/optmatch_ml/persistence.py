@@ -5,13 +5,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, fields
-from pathlib import Path
 
-import fsspec
 import numpy as np
 import polars as pl
 import safetensors.numpy
-from fsspec.implementations.local import LocalFileSystem
 
 from optmatch_ml.arrays import Arrays
 from optmatch_ml.encoding import Vocabulary
@@ -20,11 +17,12 @@ from optmatch_ml.model_set import ModelSet
 from optmatch_ml.registry import resolve_components
 from optmatch_ml.settings import ModelSettings
 from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.file_io import read_file, write_file
 from optmatch_warehouse.schemas import StrictModel
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "models.json"
-VOCABULARY_FILE = "vocabulary.parquet"
+VOCABULARY_NAME = "vocabulary"
 
 
 class Manifest(StrictModel):
@@ -37,30 +35,16 @@ class Manifest(StrictModel):
     state_time_days: float
 
 
-def open_filesystem(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
-    """Return the filesystem of `uri` and its path there."""
-    # Other processes write the same directories, so a cached listing or size would be stale.
-    filesystem, path = fsspec.url_to_fs(uri, use_listings_cache=False)
-    return filesystem, path
+def save_frame(uri: str, name: str, frame: pl.DataFrame) -> None:
+    """Write the frame `name` in the directory `uri`."""
+    content = io.BytesIO()
+    frame.write_parquet(content)
+    write_file(f"{uri}/{name}.parquet", content.getvalue())
 
 
-def write_file(uri: str, content: bytes) -> None:
-    """Write `content` to `uri` atomically, creating its directory."""
-    filesystem, path = open_filesystem(uri)
-    if not isinstance(filesystem, LocalFileSystem):  # an object store's upload is atomic
-        filesystem.pipe_file(path, content)
-        return
-    partial_path = Path(f"{path}.partial")
-    partial_path.parent.mkdir(parents=True, exist_ok=True)
-    partial_path.write_bytes(content)
-    partial_path.replace(path)
-
-
-def read_file(uri: str) -> bytes:
-    """Return the content of `uri`."""
-    filesystem, path = open_filesystem(uri)
-    content: bytes = filesystem.cat_file(path)
-    return content
+def load_frame(uri: str, name: str) -> pl.DataFrame:
+    """Read the frame `name` in the directory `uri`."""
+    return pl.read_parquet(read_file(f"{uri}/{name}.parquet"))
 
 
 def save_arrays(uri: str, arrays: Arrays) -> None:
@@ -71,7 +55,9 @@ def save_arrays(uri: str, arrays: Arrays) -> None:
 
 def load_arrays(uri: str) -> Arrays:
     """Return the writable arrays of a safetensors file."""
-    return safetensors.numpy.load(read_file(uri))
+    if "://" in uri:
+        return safetensors.numpy.load(read_file(uri))
+    return safetensors.numpy.load_file(uri)  # maps the file, which halves the time and the memory
 
 
 def save_matches(uri: str, matches: Matches) -> None:
@@ -112,10 +98,8 @@ def save_model_set(models: ModelSet, uri: str) -> None:
     """Write `models` in the directory `uri`."""
     for name in models.components:
         save_component(models, name, uri)
-    vocabulary = io.BytesIO()
     ids = {name: values.implode() for name, values in models.vocabulary.ids.items()}
-    pl.DataFrame(ids).write_parquet(vocabulary)
-    write_file(f"{uri}/{VOCABULARY_FILE}", vocabulary.getvalue())
+    save_frame(uri, VOCABULARY_NAME, pl.DataFrame(ids))
     manifest = Manifest(
         settings=models.settings,
         layout=models.vocabulary.layout,
@@ -139,7 +123,7 @@ def read_manifest(uri: str) -> Manifest:
 def load_model_set(uri: str, names: Iterable[str] | None = None) -> ModelSet:
     """Read the named components and their dependencies, by default all, from `uri`."""
     manifest = read_manifest(uri)
-    vocabulary = pl.read_parquet(read_file(f"{uri}/{VOCABULARY_FILE}"))
+    vocabulary = load_frame(uri, VOCABULARY_NAME)
     ids = {column.name: column.item().alias(column.name) for column in vocabulary}
     models = ModelSet(manifest.settings, Vocabulary(manifest.layout, ids))
     models.state_time_days = manifest.state_time_days

@@ -28,7 +28,7 @@ class TrainingSet:
     """
 
     history: Matches
-    queries: Matches  # with results, as labels
+    queries: Matches  # with results and scores, as labels, but with no statistics or stints
     match_index: Array  # (query,) index in `history`
     cutoff: Array  # (query,) count of `history` matches that the query's state has learned
     weight: Array  # (query,)
@@ -46,14 +46,16 @@ def build_training_set(history: Matches, layout: Layout, seed: int) -> TrainingS
     """Select a bounded number of queries on the most recent matches of `history`."""
     generator = np.random.default_rng(seed)
     match_count = len(history)
-    period_start = np.repeat(history.period_offsets[:-1], np.diff(history.period_offsets))
+    period_start = history.period_start
     scale = min(1.0, ROWS_PER_QUERY * match_count / len(history.player))
     first = max(int(BURN_IN_FRACTION * match_count), match_count - int(scale * MAX_CURRENT_QUERIES))
     current = np.arange(first, match_count)
 
     positions = first + np.linspace(0.1, 0.97, SNAPSHOT_COUNT) * len(current)
     snapshots = np.unique(period_start[positions.astype(int)])
-    horizon = np.arange(max(1, int(SNAPSHOT_HORIZON_FRACTION * match_count)))
+    horizon = np.arange(
+        np.clip(int(SNAPSHOT_HORIZON_FRACTION * match_count), 1, match_count - snapshots[0])
+    )
     stale_cutoff = np.repeat(snapshots, len(horizon))
     stale = stale_cutoff + np.tile(horizon, len(snapshots))
     candidates = np.flatnonzero(stale < match_count)
@@ -75,7 +77,9 @@ def build_training_set(history: Matches, layout: Layout, seed: int) -> TrainingS
     )
     order = np.argsort(cutoff, kind="stable")
     match_index, cutoff = match_index[order], cutoff[order]
-    queries = history.select(match_index)
+    queries = replace(history, statistics=history.statistics[:, :0], stints=None).select(
+        match_index
+    )
     is_undrafted = order >= len(current) + len(stale)
     queries = replace(
         queries,

@@ -8,7 +8,7 @@ import typer
 
 from optmatch.cli import options
 from optmatch.cli.options import DEFAULT_GAME, create_client
-from optmatch.cli.output import print_message, print_table
+from optmatch.cli.output import format_interval, print_message, print_table
 from optmatch_warehouse.errors import OptMatchError
 
 if TYPE_CHECKING:
@@ -100,13 +100,10 @@ def simulate_arms(
 
 
 def _print_result(game_name: str, result: ExperimentResult) -> None:
-    import polars as pl
 
     from optmatch_ml.simulation.summary import summarize_arms, summarize_log_losses
 
-    interval = pl.struct("estimate", "lower", "upper").map_elements(
-        lambda row: "{:.3f} ({:.3f}, {:.3f})".format(*row.values()), pl.String
-    )
+    interval = format_interval(["estimate", "lower", "upper"], 3)
     arms = summarize_arms(result).with_columns(interval=interval)
     print_table(
         arms.pivot("metric", index="arm", values="interval"),

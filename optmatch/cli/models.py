@@ -8,7 +8,7 @@ import typer
 
 from optmatch.cli import options
 from optmatch.cli.options import DEFAULT_GAME, create_client
-from optmatch.cli.output import print_table
+from optmatch.cli.output import format_interval, print_table
 
 
 class Paper(StrEnum):
@@ -49,14 +49,9 @@ def run_backtest(
     if output:
         write_table(scores, output)
 
-    def format_interval(*columns: str) -> pl.Expr:
-        return pl.struct(columns).map_elements(
-            lambda row: "{:.4f} ({:.4f}, {:.4f})".format(*row.values()), pl.String
-        )
-
     cells = scores.with_columns(
-        interval=format_interval("value", "lower", "upper"),
-        paired=format_interval("difference", "difference_lower", "difference_upper"),
+        interval=format_interval(["value", "lower", "upper"], 4),
+        paired=format_interval(["difference", "difference_lower", "difference_upper"], 4),
     )
     paired_name = f"log_loss less {client.config.training.initial_champion}'s"
     for (protocol, subset), rows in cells.group_by("protocol", "subset", maintain_order=True):

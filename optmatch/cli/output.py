@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,6 +27,15 @@ class MessageHandler(logging.Handler):
 def print_message(text: str) -> None:
     """Print a message on stderr."""
     print(escape_controls(text), file=sys.stderr)
+
+
+def format_interval(columns: Sequence[str], precision: int) -> pl.Expr:
+    """Return the text `estimate (lower, upper)` of these three columns."""
+    import polars as pl
+
+    return pl.struct(columns).map_elements(
+        lambda row: "{:.{n}f} ({:.{n}f}, {:.{n}f})".format(*row.values(), n=precision), pl.String
+    )
 
 
 def print_table(frame: pl.DataFrame, title: str | None = None, precision: int = 4) -> None:

@@ -141,8 +141,8 @@ def recommend_lineup(
         mode=mode,
         map_name=map_name,
     )
-    is_for_people = output is None and output_format == OutputFormat.TABLE
-    emit_result(lineups.drop("lineup") if is_for_people else lineups, output_format, output)
+    is_table_output = output is None and output_format == OutputFormat.TABLE
+    emit_result(lineups.drop("lineup") if is_table_output else lineups, output_format, output)
 
 
 def recommend_pick(

@@ -1,7 +1,7 @@
 """The service's Prometheus metrics."""
 
+import collections
 import time
-from collections import Counter as Tally
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -42,7 +42,9 @@ class ServiceMetrics(Collector):
         """Count one plan's matches and unmatched tickets."""
         for match in plan.matches:
             self._utility.observe(match.utility)
-        for reason_code, count in Tally(entry.reason_code for entry in plan.unmatched).items():
+        for reason_code, count in collections.Counter(
+            entry.reason_code for entry in plan.unmatched
+        ).items():
             self._unmatched.labels(reason_code).inc(count)
         self._timeouts.inc(plan.timed_out)
 

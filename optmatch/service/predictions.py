@@ -6,8 +6,8 @@ import polars as pl
 from pydantic import ConfigDict, Field, FiniteFloat, ValidationError
 
 from optmatch_ml.champion import Champion
-from optmatch_ml.planner.messages import Identifier, describe_errors
-from optmatch_warehouse.errors import OptMatchError
+from optmatch_ml.planner.messages import Identifier
+from optmatch_warehouse.errors import OptMatchError, describe_validation_error
 from optmatch_warehouse.schemas import StrictModel
 
 MAX_APPEARANCE_COUNT = 50_000
@@ -69,7 +69,7 @@ def predict_request(
     try:
         request = PredictRequest.model_validate_json(body)
     except ValidationError as error:
-        raise OptMatchError(f"invalid request: {describe_errors(error.errors())}") from error
+        raise OptMatchError(f"invalid request: {describe_validation_error(error)}") from error
     prematch_names = champion.models.vocabulary.layout.prematch_names
     fixtures = read_fixtures(_build_frame(request.appearances, prematch_names))
     rows = champion.predict_matches(fixtures, request.model).to_dicts()

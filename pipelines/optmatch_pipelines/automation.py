@@ -47,6 +47,7 @@ def build_sensor(scope: GameScope, job: AssetJob) -> dg.SensorDefinition:
             return dg.SkipReason("The game's configuration has no `source`.")
         if not (files := select_settled_files(game, list_changed_files(game))):
             return dg.SkipReason("No new file is completely written.")
-        return dg.RunRequest(hashlib.sha256(json.dumps(files).encode()).hexdigest())
+        inputs = game.config.compute_parsing_hash(), {file.path: file.signature for file in files}
+        return dg.RunRequest(hashlib.sha256(json.dumps(inputs).encode()).hexdigest())
 
     return watch_source

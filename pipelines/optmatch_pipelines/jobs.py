@@ -5,8 +5,9 @@ from typing import Any
 import dagster as dg
 
 from optmatch_assets.definitions.steps import GAME_TAG, GameScope
-from optmatch_assets.definitions.warehouse_assets import TABLE_DESCRIPTIONS, build_partitions
+from optmatch_assets.definitions.warehouse_assets import build_partitions
 from optmatch_assets.game import Game
+from optmatch_assets.loop.planning import INPUT_TABLES
 
 RANGE_START_TAG = "dagster/asset_partition_range_start"
 RANGE_END_TAG = "dagster/asset_partition_range_end"
@@ -36,9 +37,7 @@ def build_loop_job(scope: GameScope, assets: list[dg.AssetsDefinition]) -> Asset
 def build_range_tags(game: Game) -> dict[str, str]:
     """Return the run tags for the earliest to the latest pending month, else the latest month."""
     warehouse, partition_keys = game.warehouse, build_partitions(game).get_partition_keys()
-    pending = [
-        month for name in TABLE_DESCRIPTIONS for month in warehouse.list_pending_months(name)
-    ]
+    pending = [month for name in INPUT_TABLES for month in warehouse.list_pending_months(name)]
     months = pending or warehouse.list_months()[-1:]
     first_key, last_key = partition_keys[0], partition_keys[-1]
     keys = [min(max(month.isoformat(), first_key), last_key) for month in months] or [last_key]

@@ -12,9 +12,9 @@ from polars.testing import assert_frame_equal
 from optmatch import Client, OptMatchError
 from optmatch_assets.cluster import connect_cluster
 from optmatch_assets.game import list_games
-from optmatch_ml.persistence import open_filesystem, write_file
 from optmatch_ml.registry import DEFAULT_MODELS, resolve_components
 from optmatch_pipelines.instance import open_instance
+from optmatch_warehouse.file_io import open_filesystem, write_file
 from tests.cluster.season import (
     FIXTURES,
     LOG_TABLES,

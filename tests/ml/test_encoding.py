@@ -73,3 +73,12 @@ def test_encoding_in_chunks_equals_encoding_at_once():
     joined, expected = concatenate_logs(chunks), vocabulary.encode_log(appearances, stints)
     assert joined.index.equals(expected.index)
     np.testing.assert_equal(asdict(joined.matches), asdict(expected.matches))
+
+
+def test_the_letter_case_of_side_labels_has_no_effect(log):
+    is_upper = (pl.col("side") == "red") & (pl.col("match_id").rle_id() % 2 == 0)
+    mixed = log.with_columns(side=pl.when(is_upper).then(pl.lit("Red")).otherwise("side"))
+    assert detect_side_pairs(mixed) == (("blue", "red"),)
+    matches, expected = (Vocabulary.build(log).encode_log(each).matches for each in (mixed, log))
+    np.testing.assert_array_equal(matches.result, expected.result)
+    np.testing.assert_array_equal(matches.context["side_pair"], 0)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from optmatch_warehouse.errors import OptMatchError
-from optmatch_warehouse.readers.batches import read_batch, read_frame
+from optmatch_warehouse.readers.batches import FRAME_PATH, read_batch, serialize_frame
 from optmatch_warehouse.settings import LogSettings
 from optmatch_warehouse.writers import write_table
 
@@ -29,11 +29,11 @@ ROWS = st.fixed_dictionaries(
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "json", "jsonl", "xlsx"])
 @given(rows=st.lists(ROWS, min_size=1, max_size=4))
 def test_appearances_round_trip_exactly(suffix, rows, tmp_path_factory):
-    expected = read_frame(pl.DataFrame(rows), "source", SETTINGS).appearances
+    expected = read_batch(serialize_frame(pl.DataFrame(rows)), FRAME_PATH, SETTINGS).appearances
     path = tmp_path_factory.getbasetemp() / f"round-trip.{suffix}"
     local_times = pl.col("start_time").dt.convert_time_zone("America/St_Johns")
     write_table(expected.with_columns(local_times), path)
-    actual = read_batch(path.read_bytes(), "source", SETTINGS).appearances
+    actual = read_batch(path.read_bytes(), FRAME_PATH, SETTINGS).appearances
     assert_frame_equal(actual, expected, check_exact=True)
 
 

@@ -1,10 +1,14 @@
 """Column names and types of the match log, shared by every package."""
 
+from collections.abc import Callable
+
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 PREMATCH_PREFIX = "prematch_"
 LINEUP_SEPARATOR = "|"
+MATCH_TABLES = ("appearances", "stints")
+EDGE_TABLES = ("synergy_edges", "suppression_edges")
 
 APPEARANCE_SCHEMA = pl.Schema(
     {
@@ -43,6 +47,20 @@ STINT_SCHEMA = pl.Schema(
     }
 )
 """One row per interval with unchanged line-ups. `stint_number` counts from 1 within a match."""
+
+EDGE_SCHEMA = pl.Schema(
+    {
+        "date": pl.Date(),
+        "source": pl.String(),
+        "target": pl.String(),
+        "weight": pl.Int64(),
+        "match_count": pl.Int64(),
+    }
+)
+"""One row per day and pair of heroes."""
+
+type ProgressCallback = Callable[[int, int], None]
+"""Receives the count of finished items and their total."""
 
 
 class StrictModel(BaseModel):

@@ -1,5 +1,6 @@
 """The keys of a game's configuration file that control how its logs are read."""
 
+import hashlib
 import re
 from datetime import date
 from typing import Annotated, Literal, Self
@@ -190,6 +191,11 @@ class LogSettings(StrictModel):
     aliases: Aliases = Aliases()
     mapping: Mapping | None = None
     limits: Limits = Limits()
+
+    def compute_parsing_hash(self) -> str:
+        """Return a hash of the options that determine how a file is parsed."""
+        options = self.model_dump_json(include=LogSettings.model_fields.keys() - {"source"})
+        return hashlib.sha256(options.encode()).hexdigest()
 
     @field_validator("encoding")
     @classmethod

@@ -6,17 +6,19 @@ from datetime import date, datetime
 
 import polars as pl
 
-from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.errors import OptMatchError, translate_errors
+from optmatch_warehouse.readers.sources import Source
+from optmatch_warehouse.schemas import EDGE_TABLES, MATCH_TABLES, ProgressCallback
 from optmatch_warehouse.selection import ALL_MATCHES, Selection
 from optmatch_warehouse.settings import LogSettings
 from optmatch_warehouse.storage import deletion, publishing, reading, reporting, retention
 from optmatch_warehouse.storage.batch_sources import list_batch_sources, list_retained_sources
 from optmatch_warehouse.storage.delta_tables import PartitionedTable
-from optmatch_warehouse.storage.ledger import EDGE_TABLES, MATCH_TABLES, Ledger
+from optmatch_warehouse.storage.ledger import Ledger
 from optmatch_warehouse.storage.ledger_schemas import ConflictPolicy
 from optmatch_warehouse.storage.manifest import Manifest, read_manifest
-from optmatch_warehouse.storage.object_store import ObjectStore, translate_errors
-from optmatch_warehouse.storage.staging import ProgressCallback, StagingCommand
+from optmatch_warehouse.storage.object_store import ObjectStore
+from optmatch_warehouse.storage.staging import StagingCommand
 from optmatch_warehouse.storage.summaries import DeletionSummary, IngestSummary
 
 
@@ -30,10 +32,11 @@ class Warehouse:
     def __init__(self, uri: str, settings: LogSettings) -> None:
         self._store = ObjectStore(uri)
         self._settings = settings
+        self._index: tuple[set[str], pl.DataFrame] | None = None
 
     def stage_batches(
         self,
-        sources: Sequence[str] | pl.DataFrame,
+        sources: Sequence[str | Source] | pl.DataFrame,
         *,
         on_conflict: ConflictPolicy = "replace",
         selection: Selection | None = None,
@@ -55,14 +58,13 @@ class Warehouse:
         *,
         replay: bool = False,
         on_conflict: ConflictPolicy = "keep",
-        dry_run: bool = False,
         report_progress: ProgressCallback | None = None,
     ) -> IngestSummary:
         """Stage the selected matches of the retained batches.
 
         With `replay`, matches that are already loaded are parsed again under the current settings.
         """
-        with self._open_ledger(dry_run) as ledger:
+        with self._open_ledger() as ledger:
             command = StagingCommand(ledger, on_conflict, selection or ALL_MATCHES, replay)
             return command.run(list_retained_sources(ledger), report_progress)
 
@@ -83,11 +85,11 @@ class Warehouse:
         _check_table(table, (*MATCH_TABLES, *EDGE_TABLES))
         return sorted(self._read_manifest().pending_months.get(table, ()))
 
-    def publish_months(self, table: str, months: Iterable[date] | None = None) -> int:
-        """Write those `months` that are pending, by default all, and return the row count."""
+    def publish_months(self, table: str) -> int:
+        """Write the pending months, and return the row count."""
         _check_table(table, MATCH_TABLES)
         with self._open_ledger() as ledger:
-            return publishing.publish_months(ledger, table, months)
+            return publishing.publish_months(ledger, table)
 
     def replace_months(self, table: str, frame: pl.DataFrame, months: Iterable[date]) -> None:
         """Replace `months` of an edge table with `frame`, after which they are not pending."""
@@ -95,16 +97,15 @@ class Warehouse:
         with self._open_ledger() as ledger:
             publishing.replace_months(ledger, table, frame, months)
 
-    def replace_partition(self, name: str, frame: pl.DataFrame, iteration: int) -> None:
+    def replace_predictions(self, frame: pl.DataFrame, iteration: int) -> None:
         """Replace one iteration's predictions with `frame`, which has `match_id, start_time`."""
-        _check_table(name, ("predictions",))
         with self._open_ledger() as ledger:
-            publishing.replace_iteration(ledger, name, frame, iteration)
+            publishing.replace_predictions(ledger, frame, iteration)
 
-    def prune_versions(self, protected: Mapping[str, Set[int]], retention_days: int) -> int:
+    def prune_versions(self, protected: Mapping[str, Set[int]], retention_days: int) -> None:
         """Remove files unused for `retention_days`, except those of `protected` table versions."""
         with self._open_ledger() as ledger:
-            return retention.prune_versions(ledger, protected, retention_days)
+            retention.prune_versions(ledger, protected, retention_days)
 
     def read_table(
         self,
@@ -114,17 +115,17 @@ class Warehouse:
         start_after: datetime | None = None,
         months: Iterable[date] | None = None,
         columns: Sequence[str] | None = None,
-        version: int | None = None,
+        sort: bool = True,
     ) -> pl.DataFrame:
-        """Return a table's rows in a deterministic order, with times in the game's time zone.
+        """Return a table's rows, in a deterministic order if `sort` is set, with local times.
 
-        Without `version`, appearances and stints include what is staged but not yet published,
-        and a pending month of an edge table is an error.
+        Appearances and stints include what is staged but not yet published, and a pending month
+        of an edge table is an error.
         """
         _check_table(name, (*reading.DELTA_TABLES, *reading.LEDGER_VIEWS))
         month_starts = None if months is None else publishing.truncate_dates(months)
         query = reading.Query(
-            name, selection or ALL_MATCHES, start_after, month_starts, columns, version
+            name, selection or ALL_MATCHES, start_after, month_starts, columns, sort
         )
         with self._open_ledger() as ledger:
             return reading.read_table(ledger, query)
@@ -133,20 +134,14 @@ class Warehouse:
         """Return `match_id, start_time, content_hash` of each stored match, sorted by time."""
         local_time = pl.col("start_time").dt.convert_time_zone(self._settings.time_zone)
         with self._open_ledger() as ledger:
-            # Each month's file is sorted, and the months are scanned in order.
-            matches = ledger.scan_versions().drop_nulls("match_hash")
-            return matches.select("match_id", local_time, content_hash="match_hash").collect()
-
-    def resolve_range(
-        self, season: str | None = None, first: date | None = None, last: date | None = None
-    ) -> Selection:
-        """Return a selection whose dates are narrowed to those of `season`, which must be known."""
-        selection = Selection(first, last, season)
-        if season is None:
-            return selection
-        with self._open_ledger() as ledger:
-            first, last = reading.find_date_bounds(ledger, selection)
-        return Selection(first, last, season) if first <= last else selection
+            # A month's file is immutable, and an iteration asks for the index in most of its steps.
+            paths = {month.path for month in ledger.manifest.months.values()}
+            if self._index is None or self._index[0] != paths:
+                # Each month's file is sorted, and the months are scanned in order.
+                matches = ledger.scan_versions().drop_nulls("match_hash")
+                index = matches.select("match_id", local_time, content_hash="match_hash")
+                self._index = paths, index.collect()
+            return self._index[1].clone()
 
     def list_months(self) -> list[date]:
         """Return the first day of each month that holds a stored match."""

@@ -7,12 +7,13 @@ import dagster as dg
 from optmatch_assets.definitions.steps import GameScope
 from optmatch_assets.definitions.training_assets import build_result, read_plan, tabulate_options
 from optmatch_assets.error_messages import describe_error
-from optmatch_assets.loop.evaluation import evaluate_iteration, get_result_uri
-from optmatch_assets.loop.publishing import apply_retention, clear_work_directory, register_result
+from optmatch_assets.loop.evaluation import evaluate_iteration
+from optmatch_assets.loop.publishing import apply_retention, register_result
 from optmatch_assets.loop.records import FitReport, IterationRecord
+from optmatch_assets.loop.work_directory import clear_work_directory, get_result_uri
 from optmatch_assets.progress import track_progress
 from optmatch_assets.run_status import RunStatus, record_status
-from optmatch_assets.tracking.analysis import log_summary
+from optmatch_assets.tracking.analysis import log_summary_metrics
 from optmatch_assets.tracking.runs import EvaluationLogger, tabulate_metrics
 from optmatch_warehouse.errors import OptMatchError
 
@@ -23,7 +24,7 @@ def build_evaluation_asset(scope: GameScope, component_names: list[str]) -> dg.A
     """Return the asset that scores every model and applies the promotion gate."""
 
     @dg.asset(**scope.build_options("evaluation", *component_names), kinds={"mlflow"})
-    def evaluation(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def evaluate_models(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """One row per model: its scores on matches that it predicted before it learned them."""
         with scope.run_step(context, "evaluation") as game:
             plan, run = read_plan(game)
@@ -35,21 +36,21 @@ def build_evaluation_asset(scope: GameScope, component_names: list[str]) -> dg.A
             EvaluationLogger(game, run, record, reports).log_iteration()
             return build_result(tabulate_metrics(record), run, decision=record.decision)
 
-    return evaluation
+    return evaluate_models
 
 
 def build_champion_asset(scope: GameScope) -> dg.AssetsDefinition:
     """Return the last asset. Only it moves the alias, so a failure changes no champion."""
 
     @dg.asset(**scope.build_options("champion", "evaluation", "report"), kinds={"mlflow"})
-    def champion(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def register_champion(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """The registered model version that `predict`, `plan` and `serve` use."""
         with scope.run_step(context, "champion") as game, track_progress("Registering the model"):
             run = read_plan(game)[1]
             record = IterationRecord.read(get_result_uri(game))
             number = register_result(game, record, run.run_id)
             is_pinned = game.registry.is_pinned()
-            log_summary(game, record)
+            log_summary_metrics(game, record)
             game.tracking.client.set_tag(run.run_id, "model_version", str(number))
             if not is_pinned:
                 game.registry.set_champion(number)
@@ -76,4 +77,4 @@ def build_champion_asset(scope: GameScope) -> dg.AssetsDefinition:
         values = {"version": number, "model": record.model_name, "is_pinned": is_pinned}
         return build_result(tabulate_options(values | record.metrics[record.model_name]), run)
 
-    return champion
+    return register_champion

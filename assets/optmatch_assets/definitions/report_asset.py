@@ -5,8 +5,8 @@ import polars as pl
 
 from optmatch_assets.definitions.steps import GameScope
 from optmatch_assets.definitions.training_assets import build_result, read_plan
-from optmatch_assets.loop.evaluation import get_result_uri
 from optmatch_assets.loop.records import IterationRecord
+from optmatch_assets.loop.work_directory import get_result_uri
 from optmatch_assets.progress import track_progress
 from optmatch_ml.report import REPORT_FILE
 
@@ -15,7 +15,7 @@ def build_report_asset(scope: GameScope) -> dg.AssetsDefinition:
     """Return the asset between the evaluation and the champion."""
 
     @dg.asset(**scope.build_options("report", "evaluation"), kinds={"mlflow"})
-    def report(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def write_report(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """The HTML report, with its tables and figures. One row per sentence of its summary."""
         # SciPy, NetworkX and Numba are slow to import, and loading the definitions needs none.
         from optmatch_assets.reporting.artifacts import store_report
@@ -33,4 +33,4 @@ def build_report_asset(scope: GameScope) -> dg.AssetsDefinition:
             url = game.tracking.build_run_url(run.experiment_id, run.run_id, tab)
             return build_result(summary, run, report=dg.MetadataValue.url(url))
 
-    return report
+    return write_report

@@ -11,8 +11,8 @@ from optmatch_assets.definitions.steps import GameScope, describe_table
 from optmatch_assets.game import Game
 from optmatch_assets.loop.fitting import fit_component, prepare_refit
 from optmatch_assets.loop.planning import INPUT_TABLES, plan_iteration
-from optmatch_assets.loop.publishing import clear_work_directory
 from optmatch_assets.loop.records import IterationPlan
+from optmatch_assets.loop.work_directory import clear_work_directory
 from optmatch_assets.progress import track_progress
 from optmatch_assets.run_status import RunStatus, build_dagster_url, record_status
 from optmatch_assets.tracking.runs import ParentRun, flatten_options, start_iteration_run
@@ -33,10 +33,12 @@ def read_plan(game: Game) -> tuple[IterationPlan, ParentRun]:
         raise OptMatchError(f"no iteration is in progress; materialize {PLAN_STEP} too") from None
 
 
-def build_result(frame: pl.DataFrame, run: ParentRun, **more: Any) -> dg.MaterializeResult[None]:
+def build_result(
+    frame: pl.DataFrame, run: ParentRun, **metadata: Any
+) -> dg.MaterializeResult[None]:
     """Return a materialization that previews `frame` and links to the iteration's MLflow run."""
     link = {"mlflow_run": dg.MetadataValue.url(run.url)}
-    return dg.MaterializeResult(metadata=describe_table(frame) | link | more)
+    return dg.MaterializeResult(metadata=describe_table(frame) | link | metadata)
 
 
 def tabulate_options(options: dict[str, Any]) -> pl.DataFrame:
@@ -49,7 +51,7 @@ def build_plan_asset(scope: GameScope) -> dg.AssetsDefinition:
     """Return the first asset of an iteration. Without new matches it skips all later ones."""
 
     @dg.asset(**scope.build_options(PLAN_STEP, *INPUT_TABLES), output_required=False)
-    def training_set(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
+    def plan_training(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         """The iteration's plan and MLflow run, and the encoded matches if a refit is due."""
         with scope.run_step(context, PLAN_STEP) as game:
             clear_work_directory(game)
@@ -74,7 +76,7 @@ def build_plan_asset(scope: GameScope) -> dg.AssetsDefinition:
             plan.write(game.work_uri)
         yield build_result(tabulate_options(plan.model_dump(mode="json")), run)
 
-    return training_set
+    return plan_training
 
 
 def build_component_asset(scope: GameScope, name: str) -> dg.AssetsDefinition:

@@ -39,7 +39,7 @@ def build_warehouse_assets(scope: GameScope) -> list[dg.AssetsDefinition]:
     """Return `batches`, and the monthly tables that depend on it."""
 
     @dg.asset(**scope.build_options("batches"), kinds={"deltalake"})
-    def batches(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def load_batches(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """One row per source file or archive. Loads the new files of the configured source."""
         with scope.run_step(context, INGEST_STEP) as game:
             # Commands and backfills select their own input, under their own conflict rule.
@@ -50,7 +50,7 @@ def build_warehouse_assets(scope: GameScope) -> list[dg.AssetsDefinition]:
             return dg.MaterializeResult(metadata=describe_table(table))
 
     return [
-        batches,
+        load_batches,
         _build_monthly_asset(scope, "appearances", "batches"),
         _build_monthly_asset(scope, "stints", "appearances"),
         _build_monthly_asset(scope, "synergy_edges", "appearances"),
@@ -77,7 +77,7 @@ def _build_monthly_asset(scope: GameScope, table: str, dependency: str) -> dg.As
                 row_count = game.warehouse.publish_months(table)
                 last_month = game.warehouse.list_months()[-1:]
                 metadata = describe_table(
-                    game.warehouse.read_table(table, months=last_month), row_count
+                    game.warehouse.read_table(table, months=last_month, sort=False), row_count
                 )
             metadata["dagster/uri"] = game.warehouse.get_table_uri(table)
             metadata["table_version"] = game.warehouse.get_table_version(table)

@@ -1,7 +1,7 @@
 """Finds the champion's state from before a late, corrected or deleted match."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from operator import itemgetter
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from optmatch_assets.game import Game
 from optmatch_assets.loop.history import encode_matches
 from optmatch_assets.loop.records import Checkpoint, Fit, IterationRecord
 from optmatch_assets.progress import track_progress
+from optmatch_assets.tracking.registry import Version
 from optmatch_ml.evaluation.history import HistoryMark, convert_to_utc
 from optmatch_ml.model_set import ModelSet
 from optmatch_ml.persistence import load_model_set, save_model_set
@@ -30,19 +31,24 @@ def restore_state(game: Game, record: IterationRecord, index: pl.DataFrame) -> t
 
     Neither the parameters nor that state have seen the later matches, so those can be scored.
     """
-    directory = game.registry.fetch_files(game.registry.get_champion())
+
+    def load_models(version: Version, subdirectory: str = "") -> ModelSet:
+        # Fetched again each time, since listing many remote versions evicts them from the cache.
+        return load_model_set(str(game.registry.fetch_files(version) / subdirectory))
+
+    champion = game.registry.get_champion()
     if record.history.is_prefix_of(index):
-        return load_model_set(str(directory)), record.history.match_count
+        return load_models(champion), record.history.match_count
     candidates = [
-        (checkpoint.history.match_count, path)
-        for checkpoint, path in _list_checkpoints(game)
+        (checkpoint.history.match_count, version, subdirectory)
+        for checkpoint, version, subdirectory in _list_checkpoints(game)
         if checkpoint.fit == record.fit and checkpoint.history.is_prefix_of(index)
     ]
     if candidates:
-        learned_count, path = max(candidates)
-        return load_model_set(str(path)), learned_count
+        learned_count, version, subdirectory = max(candidates, key=itemgetter(0))
+        return load_models(version, subdirectory), learned_count
 
-    models = load_model_set(str(directory))
+    models = load_models(champion)
     models.reset_state()
     learned_count = record.fit.training.match_count
     if not record.fit.training.is_prefix_of(index):
@@ -54,10 +60,9 @@ def restore_state(game: Game, record: IterationRecord, index: pl.DataFrame) -> t
     return models, learned_count
 
 
-def _list_checkpoints(game: Game) -> Iterator[tuple[Checkpoint | IterationRecord, Path]]:
+def _list_checkpoints(game: Game) -> Iterator[tuple[Checkpoint | IterationRecord, Version, str]]:
     for version in game.registry.list_retained_versions():
         if game.registry.has_files(version):
-            directory = game.registry.fetch_files(version)
-            yield game.registry.read_record(version), directory
-            if (path := directory / CHECKPOINT_PATH).exists():
-                yield Checkpoint.read(str(path)), path
+            yield game.registry.read_record(version), version, ""
+            if (path := game.registry.fetch_files(version) / CHECKPOINT_PATH).exists():
+                yield Checkpoint.read(str(path)), version, CHECKPOINT_PATH

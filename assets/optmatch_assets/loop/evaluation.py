@@ -7,13 +7,13 @@ import polars as pl
 
 from optmatch_assets.game import Game
 from optmatch_assets.loop.checkpoints import restore_state, save_checkpoint
-from optmatch_assets.loop.fitting import get_refit_uri
 from optmatch_assets.loop.history import encode_matches, read_predictions
 from optmatch_assets.loop.records import Fit, FitReport, IterationPlan, IterationRecord
+from optmatch_assets.loop.work_directory import get_refit_uri, get_result_uri
 from optmatch_assets.progress import track_progress
 from optmatch_ml.evaluation.gate import (
+    evaluate_refit,
     find_sanity_failure,
-    judge_refit,
     select_model_type,
     select_window,
 )
@@ -32,7 +32,7 @@ SANITY_MATCH_COUNT = 200
 
 
 @dataclass(frozen=True)
-class Contender:
+class Candidate:
     """A model set whose state has learned every stored match."""
 
     models: ModelSet
@@ -40,11 +40,6 @@ class Contender:
     summaries: dict[str, dict[str, float | int | str]]
     predictions: pl.DataFrame  # made in this iteration; empty if no match is new
     sanity_failures: dict[str, str]  # by model
-
-
-def get_result_uri(game: Game) -> str:
-    """Return the directory of the model set and record that the iteration will register."""
-    return f"{game.work_uri}/result"
 
 
 def evaluate_iteration(game: Game, plan: IterationPlan) -> IterationRecord:
@@ -65,16 +60,16 @@ def evaluate_iteration(game: Game, plan: IterationPlan) -> IterationRecord:
         model_name = previous.model_name
     elif refit and incumbent is None and model_name in refit.sanity_failures:
         model_name = "side-only"  # with no champion to keep, start from the safest model
-    winner, refit_decision = _select_contender(incumbent, refit, earlier, model_name)
+    selected, refit_decision = _select_candidate(incumbent, refit, earlier, model_name)
 
     eligible_names = [
-        name for name in winner.models.model_names if name not in winner.sanity_failures
+        name for name in selected.models.model_names if name not in selected.sanity_failures
     ]
     window = select_window(
-        _combine_predictions(earlier, winner.predictions).filter(
+        _combine_predictions(earlier, selected.predictions).filter(
             pl.col("model").is_in(eligible_names)
         ),
-        len(winner.predictions) // len(winner.models.model_names),
+        len(selected.predictions) // len(selected.models.model_names),
         settings.window_match_count,
     )
     model_name, type_decision = select_model_type(
@@ -86,25 +81,25 @@ def evaluate_iteration(game: Game, plan: IterationPlan) -> IterationRecord:
         model_name=model_name,
         decision=f"{refit_decision} {type_decision}",
         history=plan.history,
-        fit=winner.fit,
-        last_fit_attempt=plan.refit or (previous.last_fit_attempt if previous else winner.fit),
+        fit=selected.fit,
+        last_fit_attempt=plan.refit or (previous.last_fit_attempt if previous else selected.fit),
         previous_version=plan.previous_version,
         table_versions=plan.table_versions,
         new_match_count=len(index) - (previous.history.match_count if previous else 0),
         window_match_count=window["match_id"].n_unique(),
         metrics={name: compute_metrics(window.filter(model=name)) for name in eligible_names},
-        summaries=winner.summaries,
+        summaries=selected.summaries,
     )
-    game.warehouse.replace_partition("predictions", winner.predictions, plan.iteration)
-    save_model_set(winner.models, get_result_uri(game))
+    game.warehouse.replace_predictions(selected.predictions, plan.iteration)
+    save_model_set(selected.models, get_result_uri(game))
     record.write(get_result_uri(game))
     return record
 
 
-def _select_contender(
-    incumbent: Contender | None, refit: Contender | None, earlier: pl.DataFrame, name: str
-) -> tuple[Contender, str]:
-    """Return the contender that the gate selects for the model `name`, and the reason."""
+def _select_candidate(
+    incumbent: Candidate | None, refit: Candidate | None, earlier: pl.DataFrame, name: str
+) -> tuple[Candidate, str]:
+    """Return the candidate that the gate selects for the model `name`, and the reason."""
     decision = "The champion's state was updated with the new matches."
     if refit and name in refit.sanity_failures:
         decision = f"The refit of {name} was rejected: {refit.sanity_failures[name]}."
@@ -112,8 +107,8 @@ def _select_contender(
         return refit, f"The fit of {name} was promoted: there is no champion to compare it with."
     elif refit and incumbent:
         served = _combine_predictions(earlier, incumbent.predictions)
-        verdict = judge_refit(refit.predictions, served, name)
-        return refit if verdict.is_promoted else incumbent, verdict.reason
+        gate_decision = evaluate_refit(refit.predictions, served, name)
+        return refit if gate_decision.is_promoted else incumbent, gate_decision.reason
     if incumbent is None:
         raise OptMatchError(decision)
     if failure := incumbent.sanity_failures.get(name):
@@ -126,14 +121,14 @@ def _combine_predictions(earlier: pl.DataFrame, current: pl.DataFrame) -> pl.Dat
     return pl.concat([earlier, current])
 
 
-def _update_refit(game: Game, index: pl.DataFrame, fit: Fit, names: list[str]) -> Contender:
+def _update_refit(game: Game, index: pl.DataFrame, fit: Fit, names: list[str]) -> Candidate:
     models = load_model_set(get_refit_uri(game.work_uri), names)
     summaries = {name: FitReport.read(f"{game.work_uri}/{name}").summary for name in names}
     predictions = _predict_and_learn(game, models, index, fit.training.match_count, "refit")
-    return Contender(models, fit, summaries, predictions, _check_sanity(game, models, index))
+    return Candidate(models, fit, summaries, predictions, _check_sanity(game, models, index))
 
 
-def _update_incumbent(game: Game, index: pl.DataFrame, record: IterationRecord) -> Contender:
+def _update_incumbent(game: Game, index: pl.DataFrame, record: IterationRecord) -> Candidate:
     models, learned_count = restore_state(game, record, index)
     first_new = max(
         learned_count, int((convert_to_utc(index) <= record.history.last_start_time).sum())
@@ -148,7 +143,7 @@ def _update_incumbent(game: Game, index: pl.DataFrame, record: IterationRecord) 
         learned_count = first_new
     parts.append(_predict_and_learn(game, models, index, learned_count, "champion"))
     failures = _check_sanity(game, models, index)
-    return Contender(models, record.fit, record.summaries, pl.concat(parts), failures)
+    return Candidate(models, record.fit, record.summaries, pl.concat(parts), failures)
 
 
 def _predict_and_learn(

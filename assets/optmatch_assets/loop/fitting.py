@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from optmatch_assets.cluster import connect_cluster, wait_for_result
 from optmatch_assets.game import Game
-from optmatch_assets.loop.history import encode_matches, read_matches
+from optmatch_assets.loop.history import encode_matches, read_rows
 from optmatch_assets.loop.records import Fit, FitReport
+from optmatch_assets.loop.work_directory import get_refit_uri
 from optmatch_assets.tracking.runs import ParentRun
 from optmatch_ml.encoding import Vocabulary, detect_layout
 from optmatch_ml.model_set import ModelSet
@@ -32,15 +33,12 @@ LAYOUT_MATCH_COUNT = 150_000
 """A column that none of this many latest matches has is not used."""
 
 
-def get_refit_uri(work_uri: str) -> str:
-    """Return the directory of the model set that is being fitted."""
-    return f"{work_uri}/refit"
-
-
 def prepare_refit(game: Game, refit: Fit) -> None:
     """Encode the training matches once for all components."""
     index = game.warehouse.read_match_index().head(refit.training.match_count)
-    vocabulary = Vocabulary(detect_layout(read_matches(game, index.tail(LAYOUT_MATCH_COUNT))[0]))
+    vocabulary = Vocabulary(
+        detect_layout(read_rows(game, "appearances", index.tail(LAYOUT_MATCH_COUNT), sort=False))
+    )
     history = encode_matches(game, index, vocabulary).matches
     save_matches(f"{game.work_uri}/history.safetensors", history)
     models = ModelSet(game.config.model, vocabulary, state_time_days=float(history.time_days[-1]))

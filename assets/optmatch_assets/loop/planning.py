@@ -10,8 +10,9 @@ from optmatch_assets.game import Game
 from optmatch_assets.loop.records import Fit, IterationPlan, IterationRecord
 from optmatch_ml.evaluation.history import HistoryMark, count_training_matches
 from optmatch_ml.registry import resolve_components
+from optmatch_warehouse.schemas import EDGE_TABLES, MATCH_TABLES
 
-INPUT_TABLES = ("appearances", "stints", "synergy_edges", "suppression_edges")
+INPUT_TABLES = (*MATCH_TABLES, *EDGE_TABLES)
 
 
 def plan_iteration(game: Game, is_full_refresh: bool) -> IterationPlan | str:

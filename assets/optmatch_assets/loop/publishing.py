@@ -2,14 +2,13 @@
 
 import tempfile
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 
 from optmatch_assets.game import Game
-from optmatch_assets.loop.evaluation import get_result_uri
 from optmatch_assets.loop.records import IterationRecord
+from optmatch_assets.loop.work_directory import get_result_uri
 from optmatch_assets.tracking.pyfunc import build_model_card, save_pyfunc_model
-from optmatch_ml.persistence import open_filesystem
+from optmatch_warehouse.file_io import open_filesystem
 
 
 def register_result(game: Game, record: IterationRecord, run_id: str) -> int:
@@ -37,10 +36,3 @@ def apply_retention(game: Game) -> None:
         for table, version in record.table_versions.items():
             protected[table].add(version)
     game.warehouse.prune_versions(protected, settings.table_version_days)
-
-
-def clear_work_directory(game: Game) -> None:
-    """Delete the intermediate files of the last iteration."""
-    filesystem, path = open_filesystem(game.work_uri)
-    with suppress(FileNotFoundError):
-        filesystem.rm(path, recursive=True)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import ClassVar, Self
 
 from optmatch_ml.evaluation.history import HistoryMark
-from optmatch_ml.persistence import read_file, write_file
+from optmatch_warehouse.file_io import read_file, write_file
 from optmatch_warehouse.schemas import StrictModel
 
 PROVISIONAL_MATCH_COUNT = 500

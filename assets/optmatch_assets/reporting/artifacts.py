@@ -4,12 +4,12 @@ import polars as pl
 import polars.selectors as cs
 
 from optmatch_assets.game import Game
-from optmatch_assets.loop.evaluation import get_result_uri
+from optmatch_assets.loop.work_directory import get_result_uri
 from optmatch_assets.tracking.runs import log_frame
-from optmatch_ml.persistence import write_file
 from optmatch_ml.report import REPORT_FILE
 from optmatch_ml.report.rendering import Report
 from optmatch_ml.report.svg import export_figure
+from optmatch_warehouse.file_io import write_file
 
 PAIR_COLUMNS = ("first", "second", "effect", "match_count")
 LEADING_COLUMNS = {

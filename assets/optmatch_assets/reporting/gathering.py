@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from optmatch_assets.game import Game
-from optmatch_assets.loop.evaluation import get_result_uri
 from optmatch_assets.loop.history import read_predictions
 from optmatch_assets.loop.records import IterationRecord
+from optmatch_assets.loop.work_directory import get_result_uri
 from optmatch_assets.reporting import windows
 from optmatch_assets.reporting.ratings import store_ratings
 from optmatch_assets.tracking.analysis import ensure_summary_run

@@ -6,10 +6,10 @@ from datetime import datetime
 import polars as pl
 
 from optmatch_assets.game import Game
-from optmatch_assets.loop.evaluation import get_result_uri
 from optmatch_assets.loop.history import encode_matches
 from optmatch_assets.loop.records import IterationRecord
-from optmatch_ml.analytics.catalog import Catalog, build_catalog, read_frame, write_frame
+from optmatch_assets.loop.work_directory import get_result_uri
+from optmatch_ml.analytics.catalog import Catalog, build_catalog
 from optmatch_ml.analytics.hero_balance import HeroBalance
 from optmatch_ml.analytics.rating_history import (
     HISTORY_NAME,
@@ -17,7 +17,7 @@ from optmatch_ml.analytics.rating_history import (
     rate_players,
     replay_ratings,
 )
-from optmatch_ml.persistence import load_model_set
+from optmatch_ml.persistence import load_frame, load_model_set, save_frame
 
 MAX_REPLAY_CELL_COUNT = 30_000_000
 BASE_COLUMN_COUNT = 20
@@ -60,7 +60,7 @@ def store_ratings(
         history = replay_ratings(models, log, reference_time)
     history = append_ratings(history, ratings, record.history.last_start_time)
     catalog.write(uri)
-    write_frame(uri, HISTORY_NAME, history)
+    save_frame(uri, HISTORY_NAME, history)
     return catalog, history
 
 
@@ -69,5 +69,5 @@ def _read_previous(game: Game) -> tuple[Catalog | None, pl.DataFrame]:
     if champion := game.registry.find_champion():
         with suppress(FileNotFoundError):
             directory = str(game.registry.fetch_files(champion))
-            return Catalog.read(directory), read_frame(directory, HISTORY_NAME)
+            return Catalog.read(directory), load_frame(directory, HISTORY_NAME)
     return None, pl.DataFrame()

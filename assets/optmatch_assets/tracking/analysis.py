@@ -7,7 +7,8 @@ import polars as pl
 
 from optmatch_assets.game import Game
 from optmatch_assets.loop.records import IterationRecord
-from optmatch_assets.tracking.runs import DESCRIPTION_TAG, Point, log_frame, log_values
+from optmatch_assets.tracking.runs import Point, log_frame, log_values
+from optmatch_assets.tracking.store import DESCRIPTION_TAG
 
 SUMMARY_DESCRIPTION = "Every model's scores, with the iteration as the step."
 
@@ -29,7 +30,7 @@ def ensure_summary_run(game: Game) -> str:
     return run_id
 
 
-def log_summary(game: Game, record: IterationRecord) -> None:
+def log_summary_metrics(game: Game, record: IterationRecord) -> None:
     """Add an iteration to the summary run: the champion's metrics, and `METRIC/MODEL` for all."""
     values = record.metrics[record.model_name] | {"match_count": record.history.match_count}
     for model, metrics in record.metrics.items():

@@ -12,7 +12,7 @@ from optmatch_warehouse.schemas import APPEARANCE_SCHEMA
 
 DISTRIBUTION_NAME = "optmatch-pipeline"
 LOG_OPTIONS = {"time_zone", "date_format", "aliases", "limits"}
-RESULT_COLUMNS = ("won", "score", "updated_at")
+POST_MATCH_COLUMNS = ("won", "score", "updated_at")
 PREDICTION_COLUMNS = (
     "win_probability",
     "expected_margin",
@@ -36,7 +36,7 @@ def save_pyfunc_model(files_directory: Path, config: GameConfig, model_directory
     inputs = [
         ColSpec(AnyType(), name, required=name in ("match_id", "side"))
         for name in (*APPEARANCE_SCHEMA, *layout.prematch_names)
-        if name not in RESULT_COLUMNS
+        if name not in POST_MATCH_COLUMNS
     ]
     outputs = [ColSpec("string", "match_id"), ColSpec("string", "side")]
     outputs += [ColSpec("double", name) for name in PREDICTION_COLUMNS]

@@ -45,6 +45,10 @@ class ModelRegistry:
     store: TrackingStore
     name: str
 
+    def format_version(self, number: int) -> str:
+        """Return the name of a version, such as `default/7`."""
+        return f"{self.name}/{number}"
+
     def find_champion(self) -> Version | None:
         """Return the version that has the `champion` alias, if any."""
         if self.store.external_uri is None:
@@ -105,7 +109,10 @@ class ModelRegistry:
 
     def has_files(self, version: Version) -> bool:
         """Return whether the version's files still exist."""
-        return (self.fetch_files(version) / IterationRecord.file_name).exists()
+        try:
+            return (self.fetch_files(version) / IterationRecord.file_name).exists()
+        except FileNotFoundError:
+            return False
 
     def read_record(self, version: Version) -> IterationRecord:
         """Return the record of the iteration that registered `version`."""
@@ -123,7 +130,7 @@ class ModelRegistry:
 
         model_name = self.read_record(version).model_name
         directory = str(self.fetch_files(version))
-        return Champion.load(directory, model_name, f"{self.name}/{version.number}")
+        return Champion.load(directory, model_name, self.format_version(version.number))
 
     def register_version(
         self, run_id: str, model_directory: Path, description: str, tags: dict[str, str]

@@ -10,12 +10,12 @@ import polars as pl
 
 from optmatch_assets.game import Game
 from optmatch_assets.loop.records import FitReport, IterationPlan, IterationRecord, Record
+from optmatch_assets.tracking.store import DESCRIPTION_TAG
 from optmatch_ml.registry import COMPONENTS
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-DESCRIPTION_TAG = "mlflow.note.content"
 MAX_PARAMETER_LENGTH = 6_000
 
 type Point = tuple[str, float, int]

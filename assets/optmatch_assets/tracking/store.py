@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 DEFAULT_UI_URL = "http://127.0.0.1:5000"
+DESCRIPTION_TAG = "mlflow.note.content"
 SQLITE_TIMEOUT_SECONDS = 60
 LOCATION_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -89,9 +90,7 @@ class TrackingStore:
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
             location = None if self.is_server else f"{self.artifact_root}/{name}"
-            return self.client.create_experiment(
-                name, location, {"mlflow.note.content": description}
-            )
+            return self.client.create_experiment(name, location, {DESCRIPTION_TAG: description})
         if experiment.lifecycle_stage != "active":
             self.client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)

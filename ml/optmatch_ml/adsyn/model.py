@@ -29,8 +29,6 @@ from optmatch_ml.matches import MISSING, Matches
 from optmatch_ml.training_set import TrainingSet
 
 if TYPE_CHECKING:
-    import networkx as nx
-
     from optmatch_ml.adsyn.learning import LearnedGraph
 
 POOLED_AGENT_ID = "(pooled)"
@@ -115,17 +113,6 @@ class AdSyn(Component):
     def compute_signals(self, matches: Matches, inputs: Inputs) -> Arrays:
         return self._build_signals(self._predict_synergy(matches), matches)
 
-    def build_graph(self) -> nx.Graph[int]:
-        """Return definition 4.4's graph. Nodes are vocabulary codes, with a `capability` each."""
-        import networkx as nx
-
-        codes = self.state["vertex_code"]
-        graph: nx.Graph[int] = nx.Graph()
-        for code, capability in zip(codes, self.state["capability"][1:], strict=True):
-            graph.add_node(int(code), capability=float(capability))
-        graph.add_edges_from(codes[self._list_edges()].tolist())
-        return graph
-
     def export_tables(self, vocabulary: Vocabulary) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Return the edges and the capabilities. The pooled agent is listed once it is observed."""
         names = vocabulary.ids["player_id" if self.layout.has_players else "hero"]
@@ -200,19 +187,19 @@ class AdSyn(Component):
 
     def _get_codes(self, matches: Matches) -> tuple[Array, Array]:
         """Return each row's player or hero code, and whether that code belongs to a single id."""
-        name = "player" if self.layout.has_players else "hero"
-        codes: Array = getattr(matches, name)
-        return codes, (codes != MISSING) & (codes < matches.cardinalities[name] - 1)
+        kind = self.layout.member_kind
+        codes = matches.get_codes(kind)
+        return codes, (codes != MISSING) & (codes < matches.cardinalities[kind] - 1)
 
     def _index_agents(self, matches: Matches, vertex_code: Array) -> Array:
         """Return the agent of each code. The last entry serves both unseen ids and `MISSING`."""
-        code_count = matches.cardinalities["player" if self.layout.has_players else "hero"]
+        code_count = matches.cardinalities[self.layout.member_kind]
         agent_index = np.full(code_count, POOLED_AGENT)
         agent_index[vertex_code] = 1 + np.arange(len(vertex_code))
         return agent_index
 
     def _build_lineups(self, matches: Matches, agent_index: Array) -> Lineups:
-        codes = matches.player if self.layout.has_players else matches.hero
+        codes = matches.get_codes(self.layout.member_kind)
         return Lineups(matches.team_size, agent_index[codes])
 
     def _build_observations(self, matches: Matches, vertex_code: Array) -> Observations:
@@ -251,7 +238,7 @@ class AdSyn(Component):
 
 def _locate_window(history: Matches) -> int:
     """Return the index of the first match that a fit of bounded cost can include."""
-    cost = history.team_size.reshape(-1, 2).sum(axis=1) ** 2 + ROW_COST
+    cost = history.match_size**2 + ROW_COST
     if stints := history.stints:
         stint_count = np.bincount(stints.match_index, minlength=len(history))
         cost = np.maximum(cost, stint_count * ((2 * stints.player.shape[2]) ** 2 + ROW_COST))

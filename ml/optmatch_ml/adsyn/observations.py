@@ -7,8 +7,7 @@ import numpy as np
 from optmatch_ml.adsyn.settings import AdSynSettings
 from optmatch_ml.adsyn.synergy import Lineups
 from optmatch_ml.arrays import Array, Arrays
-from optmatch_ml.calibration import MAX_MODE_COUNT
-from optmatch_ml.matches import Matches
+from optmatch_ml.matches import MAX_MODE_COUNT, Matches
 
 MIN_EXPOSURE = 0.1  # points are scored with the clock stopped, in stints of zero duration
 MAX_MARGIN_RATIO = 8.0  # to the median magnitude; bounds the influence of a corrupt score
@@ -67,7 +66,7 @@ def fit_units(matches: Matches) -> Arrays:
     """
     magnitude = np.abs(matches.margin)
     is_scored = magnitude > 0
-    mode = _index_modes(matches)[is_scored]
+    mode = matches.index_modes(MAX_MODE_COUNT)[is_scored]
     median = np.ones(MAX_MODE_COUNT + 1)
     commonest = np.bincount(mode, minlength=1).argmax()
     if is_scored.any():
@@ -89,7 +88,7 @@ def fit_units(matches: Matches) -> Arrays:
 
 def get_mode_scale(units: Arrays, matches: Matches) -> Array:
     """Return the factor from the unit of `fit_units` to the points of each match's mode."""
-    scale: Array = units["mode_scale"][_index_modes(matches)]
+    scale: Array = units["mode_scale"][matches.index_modes(MAX_MODE_COUNT)]
     return scale
 
 
@@ -124,8 +123,3 @@ def build_observations(
         np.append(exposure, others.exposure),
         rosters.recency[match_index],
     ).select(np.argsort(match_index, kind="stable"))
-
-
-def _index_modes(matches: Matches) -> Array:
-    mode = matches.context["mode"]
-    return np.where((mode >= 0) & (mode < MAX_MODE_COUNT), mode, MAX_MODE_COUNT)

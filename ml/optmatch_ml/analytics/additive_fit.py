@@ -1,6 +1,6 @@
 """A logistic model of results without interactions, against which interactions are measured.
 
-Its terms are the side, each player, each player's form in a stretch of the history, each hero, and
+Its terms are the side, each player, each player's form in a block of the history, each hero, and
 each hero's deviation in a patch or season. Every block of terms has a Gaussian prior, whose
 variance is estimated by MacKay's fixed-point iteration.
 """
@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from optmatch_ml.arrays import Array, Arrays, compute_sigmoid
-from optmatch_ml.calibration import MAX_MODE_COUNT, build_side_features
-from optmatch_ml.matches import MISSING, Layout, Matches
+from optmatch_ml.calibration import build_side_features
+from optmatch_ml.matches import MISSING, Layout, Matches, MemberKind
 
 FORM_BLOCK_COUNT = 8
 ROUND_COUNT = 7
@@ -43,11 +43,6 @@ def count_members(matches: Matches, codes: Array, values: Array, width: int) -> 
     rows = (codes != MISSING) & (values != 0)
     coordinates = (matches.row_team[rows] // 2).astype(np.int32), codes[rows].astype(np.int32)
     return sparse.csr_array((values[rows], coordinates), shape=(len(matches), width))
-
-
-def compute_row_signs(matches: Matches) -> Array:
-    """Return (row,) 1 on side 0 and -1 on side 1."""
-    return np.where(matches.row_team % 2, -1.0, 1.0)
 
 
 def fit_additive_model(matches: Matches, layout: Layout, era: Array) -> AdditiveFit:
@@ -109,27 +104,27 @@ class _NormalEquations:
 
 
 def _build_blocks(matches: Matches, layout: Layout, era: Array) -> dict[str, sparse.csr_array]:
-    sign, match = compute_row_signs(matches), matches.row_team // 2
+    sign, match = matches.spread_to_rows(np.ones(len(matches))), matches.row_team // 2
 
-    def count_terms(name: str, stretch: Array) -> sparse.csr_array:
-        codes, stretch_count = getattr(matches, name), int(stretch.max()) + 1
-        keys = np.where(codes == MISSING, MISSING, codes * stretch_count + stretch[match])
-        return count_members(matches, keys, sign, matches.cardinalities[name] * stretch_count)
+    def count_terms(kind: MemberKind, time_block: Array) -> sparse.csr_array:
+        codes, time_block_count = matches.get_codes(kind), int(time_block.max()) + 1
+        keys = np.where(codes == MISSING, MISSING, codes * time_block_count + time_block[match])
+        return count_members(matches, keys, sign, matches.cardinalities[kind] * time_block_count)
 
-    sides = build_side_features(matches, min(matches.cardinalities["mode"] - 1, MAX_MODE_COUNT))
+    sides = build_side_features(matches, matches.mode_count)
     size_difference = matches.team_size[::2] - matches.team_size[1::2]
     blocks = {"context": sparse.csr_array(np.column_stack([sides, size_difference * 1.0]))}
-    whole = np.zeros(len(matches), np.int64)
+    single_block = np.zeros(len(matches), np.int64)
     if layout.has_players:
-        blocks["player"] = count_terms("player", whole)
-        stretch = np.arange(len(matches)) * FORM_BLOCK_COUNT // len(matches)
-        form = count_terms("player", stretch)
+        blocks["player"] = count_terms("player", single_block)
+        time_block = np.arange(len(matches)) * FORM_BLOCK_COUNT // len(matches)
+        form = count_terms("player", time_block)
         used, columns = np.unique(form.indices, return_inverse=True)
         blocks["form"] = sparse.csr_array(
             (form.data, columns.astype(np.int32), form.indptr), shape=(len(matches), len(used))
         )
     if layout.has_heroes:
-        blocks["hero"] = count_terms("hero", whole)
+        blocks["hero"] = count_terms("hero", single_block)
         if era.any():
             blocks["hero_era"] = count_terms("hero", era)
     return blocks

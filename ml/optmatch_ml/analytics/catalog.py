@@ -1,21 +1,21 @@
 """What queries know about players and heroes. It is stored with each model version."""
 
 import difflib
-import io
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import polars as pl
 
-from optmatch_ml.persistence import read_file, write_file
+from optmatch_ml.matches import MemberKind
+from optmatch_ml.persistence import load_frame, save_frame
 from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.file_io import read_file, write_file
 from optmatch_warehouse.schemas import StrictModel
 
 MIN_ROLE_SHARE = 0.1
 UNIQUE_ROLE_SHARE = 0.9
 SUGGESTION_COUNT = 5
-
-type Kind = Literal["player", "hero"]
+MAX_CANDIDATE_COUNT = 2_000
 
 
 class SideShape(StrictModel):
@@ -41,24 +41,24 @@ class Catalog:
     def read(cls, uri: str) -> Self:
         """Read the catalog in the directory `uri`."""
         side_shape = SideShape.model_validate_json(read_file(f"{uri}/side_shape.json"))
-        return cls(read_frame(uri, "players"), read_frame(uri, "heroes"), side_shape)
+        return cls(load_frame(uri, "players"), load_frame(uri, "heroes"), side_shape)
 
     def write(self, uri: str) -> None:
         """Write the catalog in the directory `uri`."""
-        write_frame(uri, "players", self.players)
-        write_frame(uri, "heroes", self.heroes)
+        save_frame(uri, "players", self.players)
+        save_frame(uri, "heroes", self.heroes)
         write_file(f"{uri}/side_shape.json", self.side_shape.model_dump_json().encode())
 
     @property
-    def member_kind(self) -> Kind:
+    def member_kind(self) -> MemberKind:
         """What identifies a member of a side."""
         return "player" if len(self.players) else "hero"
 
-    def get_entries(self, kind: Kind) -> pl.DataFrame:
+    def get_entries(self, kind: MemberKind) -> pl.DataFrame:
         """Return `players` or `heroes`."""
         return self.players if kind == "player" else self.heroes
 
-    def find_ids(self, kind: Kind, text: str) -> list[str]:
+    def find_ids(self, kind: MemberKind, text: str) -> list[str]:
         """Return the id `text`, else the ids whose id or name equals it in any letter case."""
         entries = self.get_entries(kind)
         if text in entries["id"]:
@@ -66,7 +66,7 @@ class Catalog:
         is_match = pl.any_horizontal(pl.col("id", "name").str.to_lowercase() == text.lower())
         return entries.filter(is_match)["id"].to_list()
 
-    def resolve_id(self, kind: Kind, text: str) -> str:
+    def resolve_id(self, kind: MemberKind, text: str) -> str:
         """Return the one id that `text` names. Raises `OptMatchError`, with suggestions."""
         if self.get_entries(kind).is_empty():
             raise OptMatchError(f"this game's log identifies no {kind}, got the {kind} {text!r}")
@@ -77,28 +77,21 @@ class Catalog:
             raise OptMatchError(self.describe_unknown(text, kind))
         return ids[0]
 
-    def describe_unknown(self, text: str, *kinds: Kind) -> str:
+    def describe_unknown(self, text: str, *kinds: MemberKind) -> str:
         """Return a message that `text` is unknown, with the most similar ids and names."""
         columns = [self.get_entries(kind)[name] for kind in kinds for name in ("id", "name")]
-        names = {name.lower(): name for name in pl.concat(columns).drop_nulls().to_list()}
-        key = text.lower()
+        key, candidates = text.lower(), pl.concat(columns).drop_nulls()
+        if len(candidates) > MAX_CANDIDATE_COUNT:  # difflib takes about 10 µs per name
+            bigrams = [key[index : index + 2] for index in range(max(len(key) - 1, 1))]
+            shared = candidates.str.to_lowercase().str.extract_many(bigrams, overlapping=True)
+            overlap = shared.list.n_unique() / (candidates.str.len_chars() + len(key))
+            candidates = candidates.top_k_by(overlap, MAX_CANDIDATE_COUNT)
+        names = {name.lower(): name for name in candidates}
         containing = [name for name in names if key in name] if len(key) > 2 else []
         similar = [*difflib.get_close_matches(key, names, SUGGESTION_COUNT), *containing]
         suggestions = [repr(names[name]) for name in dict.fromkeys(similar)][:SUGGESTION_COUNT]
         hint = f"; did you mean {', '.join(suggestions)}?" if suggestions else ""
         return f"unknown {' or '.join(kinds)} {text!r}{hint}"
-
-
-def read_frame(uri: str, name: str) -> pl.DataFrame:
-    """Read the frame `name` in the directory `uri`."""
-    return pl.read_parquet(read_file(f"{uri}/{name}.parquet"))
-
-
-def write_frame(uri: str, name: str, frame: pl.DataFrame) -> None:
-    """Write the frame `name` in the directory `uri`."""
-    content = io.BytesIO()
-    frame.write_parquet(content)
-    write_file(f"{uri}/{name}.parquet", content.getvalue())
 
 
 def build_catalog(

@@ -16,7 +16,7 @@ def explain_predictions(champion: Champion, log: EncodedLog, rows: pl.DataFrame)
     A champion that has no parts of its own is explained by the skill filter's, and `other` is its
     difference from the filter. That row is absent where it is zero.
     """
-    from optmatch_ml.skill.model import CONTRIBUTION_NAMES  # imports Numba, which is slow
+    from optmatch_ml.skill.features import CONTRIBUTION_NAMES  # imports Numba, which is slow
 
     factors = ("even_match", *CONTRIBUTION_NAMES, "other")
     models, name = champion.models, champion.model_name

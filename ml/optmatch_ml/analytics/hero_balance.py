@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from optmatch_ml.analytics.additive_fit import AdditiveFit, compute_row_signs, count_members
+from optmatch_ml.analytics.additive_fit import AdditiveFit, count_members
 from optmatch_ml.analytics.significance import convert_to_points, tabulate_effects
 from optmatch_ml.arrays import Array
 from optmatch_ml.matches import MISSING, Matches
@@ -36,7 +36,7 @@ def estimate_hero_balance(
     logit -= np.sum(picks * logit, axis=0) / np.maximum(picks.sum(axis=0), 1)
     deviation = np.sqrt(_compute_variance(_compute_information(matches, fit, cell, shape), fit))
 
-    won = 0.5 + compute_row_signs(matches) * (matches.result[match] - 0.5)
+    won = 0.5 + matches.spread_to_rows(matches.result - 0.5)
     win_counts = np.bincount(matches.hero[is_picked], won[is_picked], shape[0])
     codes = np.flatnonzero(picks.any(axis=1))
     heroes = tabulate_effects(logit[codes, -1], deviation[codes, -1]).with_columns(
@@ -57,7 +57,9 @@ def _compute_information(
 ) -> Array:
     """Return the (hero, era) Fisher information that remains after the pickers' own terms."""
     cell_count = shape[0] * shape[1]
-    features = count_members(matches, cell, compute_row_signs(matches), cell_count)
+    features = count_members(
+        matches, cell, matches.spread_to_rows(np.ones(len(matches))), cell_count
+    )
     information: Array = features.power(2).T @ fit.curvature
     if "player" in fit.precision:
         rows = (cell != MISSING) & (matches.player != MISSING)

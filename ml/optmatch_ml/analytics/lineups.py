@@ -28,8 +28,8 @@ def search_lineups(
     optional = [index for index in np.argsort(-skill).tolist() if index not in required]
     open_count, max_lineup_count = size - len(required), max(MAX_ROW_COUNT // size, 1)
     # The most skilled member of each uncovered role comes first.
-    leaders = {role[index]: index for index in reversed(required + optional)}.values()
-    optional.sort(key=lambda index: index not in leaders)
+    best_by_role = {role[index]: index for index in reversed(required + optional)}.values()
+    optional.sort(key=lambda index: index not in best_by_role)
     role_count = len(set(role[required + optional[:open_count]]))
     scores: dict[Lineup, float] = {}
 
@@ -52,9 +52,9 @@ def search_lineups(
         for _ in range(MAX_SWAP_COUNT):
             members = [index for index in optional if index in best]
             swaps = (  # the most promising first, in case not all are scored
-                (*members[:position], entrant, *members[position + 1 :])
-                for entrant in optional
-                if entrant not in best
+                (*members[:position], substitute, *members[position + 1 :])
+                for substitute in optional
+                if substitute not in best
                 for position in reversed(range(open_count))
             )
             if (improved := score_candidates(swaps)) == best:

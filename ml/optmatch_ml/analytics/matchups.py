@@ -8,7 +8,7 @@ import polars as pl
 
 from optmatch_ml.arrays import Array
 from optmatch_ml.champion import Champion
-from optmatch_ml.encoding import MICROSECONDS_PER_DAY, Vocabulary
+from optmatch_ml.encoding import Vocabulary
 from optmatch_warehouse.errors import OptMatchError
 
 NEUTRAL_LABELS = ("(team)", "(opponent)")
@@ -25,14 +25,15 @@ class MatchContext:
     def resolve_labels(self, vocabulary: Vocabulary) -> tuple[str, str]:
         """Return the team's and the opponent's side labels. Raises `OptMatchError`."""
         labels = {a: b for pair in vocabulary.layout.side_pairs for a, b in (pair, pair[::-1])}
+        side = self.side and self.side.lower()
         for name, value, known in (
-            ("side", self.side, list(labels)),
+            ("side", side, list(labels)),
             ("mode", self.mode, vocabulary.ids["mode"].to_list()),
             ("map", self.map, vocabulary.ids["map"].to_list()),
         ):
             if value is not None and value not in known:
                 raise OptMatchError(f"{name} must be one of this game's {known}, got {value!r}")
-        return NEUTRAL_LABELS if self.side is None else (self.side, labels[self.side])
+        return NEUTRAL_LABELS if side is None else (side, labels[side])
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,10 @@ def build_fixtures(
         return pl.Series(ids.ravel().tolist(), dtype=pl.String)
 
     match, position = np.divmod(np.arange(match_count * match_size), match_size)
-    time = round(champion.models.state_time_days * MICROSECONDS_PER_DAY)
     return pl.select(
         # Padded, because encoding sorts matches by their id.
         match_id=pl.Series(match + 1).cast(pl.String).str.zfill(len(str(match_count))),
-        start_time=pl.from_epoch(pl.lit(time), "us"),
+        start_time=champion.state_time,
         side=pl.Series(labels).gather(1 * (position >= team_size)),
         player_id=list_ids(teams.player, opponents.player),
         hero=list_ids(teams.hero, opponents.hero),

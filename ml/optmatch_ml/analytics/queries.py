@@ -6,19 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from optmatch_ml.analytics.catalog import Catalog, Kind
+from optmatch_ml.analytics.catalog import Catalog
 from optmatch_ml.analytics.lineups import search_lineups
 from optmatch_ml.analytics.matchups import MatchContext, Sides, build_side, predict_teams
 from optmatch_ml.arrays import Array
 from optmatch_ml.champion import Champion
 from optmatch_ml.embeddings.hero_embeddings import SPACES
+from optmatch_ml.matches import MemberKind
 from optmatch_ml.model_set import ModelSet
 from optmatch_ml.model_tables import build_model_table
 from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.schemas import LINEUP_SEPARATOR
 
 RATING_DEVIATIONS = 2.0
-ID_COLUMNS: dict[Kind, str] = {"hero": "hero", "player": "player_id"}
+ID_COLUMNS: dict[MemberKind, str] = {"hero": "hero", "player": "player_id"}
 
 
 def rank_members(catalog: Catalog, min_match_count: int = 0) -> pl.DataFrame:
@@ -38,7 +39,7 @@ def rank_members(catalog: Catalog, min_match_count: int = 0) -> pl.DataFrame:
     ).insert_column(0, ranked["rank"].cast(pl.Int64))
 
 
-def label_entries(entries: pl.DataFrame, kind: Kind, *columns: str) -> pl.DataFrame:
+def label_entries(entries: pl.DataFrame, kind: MemberKind, *columns: str) -> pl.DataFrame:
     """Return the descriptive columns of catalog rows under their public names, then `columns`."""
     if kind == "hero":
         return entries.select(pl.col("id").alias("hero"), "role", *columns)
@@ -47,22 +48,20 @@ def label_entries(entries: pl.DataFrame, kind: Kind, *columns: str) -> pl.DataFr
 
 
 def find_similar(
-    models: ModelSet, catalog: Catalog, kind: Kind, target: str, space: str | None
+    models: ModelSet, catalog: Catalog, kind: MemberKind, target: str, space: str | None
 ) -> pl.DataFrame:
     """Return the other ids by their cosine similarity to `target`, averaged over the spaces."""
     if space is not None and space not in SPACES:
         raise OptMatchError(f"space must be one of {list(SPACES)}, got {space!r}")
     table = build_model_table(models, "hero_embeddings" if kind == "hero" else "player_vectors")
-    ids = table.to_series(0).alias("id")
-    index, cosines = ids.index_of(target), []
-    is_embedded = np.zeros(len(ids), bool)
-    for name in [space] if space else SPACES:
-        vectors = table.select(f"^{name}_\\d+$").to_numpy()
-        norms = np.linalg.norm(vectors, axis=1)
-        is_embedded |= norms > 0
-        cosines.append(vectors @ vectors[index] / np.maximum(norms * norms[index], 1e-12))
+    ids, spaces = table.to_series(0).alias("id"), [space] if space else SPACES
+    # (space, id, dimension)
+    vectors = np.stack([table.select(f"^{name}_\\d+$").to_numpy() for name in spaces])
+    index, norms = ids.index_of(target), np.linalg.norm(vectors, axis=2)
+    is_embedded = norms.any(axis=0)
     if index is None or not is_embedded[index]:
         raise OptMatchError(f"the {kind} {target!r} has too few matches to have an embedding yet")
+    cosines = np.matvec(vectors, vectors[:, index]) / np.maximum(norms * norms[:, [index]], 1e-12)
     similar = pl.DataFrame({"id": ids, "similarity": np.mean(cosines, axis=0, dtype=np.float64)})
     similar = (
         similar.filter(is_embedded)

@@ -38,14 +38,16 @@ class Elo(RatingBaseline):
         self.state = {"ratings": np.zeros((0, len(self.candidates)))}
 
     def update_state(self, matches: Matches) -> None:
-        ratings = grow_array(self.state["ratings"], matches.cardinalities[self.entity])
-        codes = getattr(matches, self.entity)
+        ratings = grow_array(self.state["ratings"], matches.cardinalities[self.layout.member_kind])
+        codes = matches.get_codes(self.layout.member_kind)
         k_factors = np.array(self.candidates)
         update_ratings(ratings, k_factors, matches.team_offsets, codes, matches.result)
         self.state["ratings"] = ratings
 
     def compute_scores(self, matches: Matches) -> Array:
-        sums = sum_by_team(matches, self.state["ratings"], getattr(matches, self.entity))
+        sums = sum_by_team(
+            matches, self.state["ratings"], matches.get_codes(self.layout.member_kind)
+        )
         means: Array = sums / matches.team_size.reshape(-1, 2, 1)
         return np.subtract(means[:, 0], means[:, 1])
 

@@ -55,15 +55,15 @@ class OpenSkill(RatingBaseline):
         self.state = {name: np.zeros((0, len(self.candidates))) for name in ("mean", "variance")}
 
     def update_state(self, matches: Matches) -> None:
-        count = matches.cardinalities[self.entity]
+        count = matches.cardinalities[self.layout.member_kind]
         mean = grow_array(self.state["mean"], count)
         variance = grow_array(self.state["variance"], count, INITIAL_VARIANCE)
-        codes, taus = getattr(matches, self.entity), np.array(self.candidates)
+        codes, taus = matches.get_codes(self.layout.member_kind), np.array(self.candidates)
         update_ratings(mean, variance, taus, matches.team_offsets, codes, matches.result)
         self.state = {"mean": mean, "variance": variance}
 
     def compute_scores(self, matches: Matches) -> Array:
-        codes = getattr(matches, self.entity)
+        codes = matches.get_codes(self.layout.member_kind)
         mean = sum_by_team(matches, self.state["mean"], codes)
         variance = sum_by_team(matches, self.state["variance"], codes, INITIAL_VARIANCE)
         scores: Array = (mean[:, 0] - mean[:, 1]) / np.sqrt(variance.sum(axis=1) + 2 * BETA**2)

@@ -33,11 +33,6 @@ class RatingBaseline(Component):
     candidates: ClassVar[tuple[float, ...]]
 
     @property
-    def entity(self) -> str:
-        """The `Matches` attribute that is rated: players, or heroes in a log of drafts."""
-        return "player" if self.layout.has_players else "hero"
-
-    @property
     def candidate_index(self) -> int:
         """The index in `candidates` of the value that the fit selected."""
         return int(self.parameters["candidate_index"][0])

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from optmatch_ml.arrays import Array, Arrays, expand_ranges
+from optmatch_ml.arrays import Array, Arrays, expand_ranges, split_by_cost
 from optmatch_ml.matches import Matches
 
 MAX_CHUNK_COST = 1_000_000
@@ -46,6 +45,8 @@ class SparseCounts:
         index, is_known = self._locate_keys(keys)
         totals = self.counts.copy()
         totals[index[is_known]] += counts[is_known]
+        if is_known.all():
+            return SparseCounts(self.keys, totals)
         is_new = ~is_known
         return SparseCounts(
             np.insert(self.keys, index[is_new], keys[is_new]),
@@ -72,14 +73,6 @@ class SparseCounts:
         return index, is_known
 
 
-def count_match_rows(matches: Matches) -> Array:
-    """Return (match,) the row count of both sides."""
-    return np.diff(matches.team_offsets[::2])
-
-
 def iterate_chunks(matches: Matches, cost: Array) -> Iterator[Matches]:
-    """Yield consecutive slices of `matches`, each with a total `cost` near `MAX_CHUNK_COST`."""
-    chunk = np.cumsum(cost) // MAX_CHUNK_COST
-    starts = np.flatnonzero(np.diff(chunk, prepend=-1))
-    for start, stop in pairwise([*starts, len(matches)]):
-        yield matches.select(slice(start, stop))
+    """Return consecutive slices of `matches`, each with a total `cost` near `MAX_CHUNK_COST`."""
+    return map(matches.select, split_by_cost(cost, MAX_CHUNK_COST))

@@ -7,7 +7,6 @@ from optmatch_ml.embeddings.pooling import gather_rows
 from optmatch_ml.matches import Layout, Matches
 
 MAX_STATISTIC_COUNT = 24
-MAX_SCALED_MODE_COUNT = 32
 MIN_MODE_ROW_COUNT = 100
 MAX_SCALING_ROW_COUNT = 50_000
 MAX_STANDARD_SCORE = 4.0
@@ -25,7 +24,7 @@ def fit_feature_scaling(history: Matches) -> Arrays:
     sample = history.select(np.arange(0, len(history), stride))
     mode = sample.context["mode"][sample.row_team // 2]
     pooled = _fit_scaling(sample.statistics)
-    mode_count = min(history.cardinalities["mode"] - 1, MAX_SCALED_MODE_COUNT)
+    mode_count = history.mode_count
     by_mode = [
         _fit_scaling(sample.statistics[mode == code])
         if np.sum(mode == code) >= MIN_MODE_ROW_COUNT
@@ -34,7 +33,7 @@ def fit_feature_scaling(history: Matches) -> Arrays:
     ]
     scaling = np.stack([*by_mode, pooled])
     scores = np.nan_to_num(_standardize_by_mode(sample.statistics, scaling, mode))
-    relevance = np.abs(spread_to_rows(2 * sample.result - 1, sample) @ scores)
+    relevance = np.abs(sample.spread_to_rows(2 * sample.result - 1) @ scores)
     selected = np.sort(np.argsort(-relevance, kind="stable")[:MAX_STATISTIC_COUNT])
     return {
         "statistic_index": selected,
@@ -68,8 +67,8 @@ def update_feature_state(
 ) -> None:
     """Add the rows of `matches` to the totals of `player` (row,), except where it is negative."""
     rows = np.flatnonzero(player >= 0)
-    sign = spread_to_rows(2 * matches.result - 1, matches)[rows]
-    outcome = spread_to_rows(matches.relative_outcome, matches)[rows]
+    sign = matches.spread_to_rows(2 * matches.result - 1)[rows]
+    outcome = matches.spread_to_rows(matches.relative_outcome)[rows]
     scores = _standardize_by_mode(
         matches.statistics.take(parameters["statistic_index"], axis=1)[rows],
         parameters["statistic_scaling"],
@@ -115,11 +114,6 @@ def compute_features(state: Arrays, player: Array) -> Array:
 def standardize_prematch(parameters: Arrays, matches: Matches) -> Array:
     """Return (row, prematch column) bounded standard scores, NaN where absent."""
     return _standardize(matches.prematch, *parameters["prematch_scaling"])
-
-
-def spread_to_rows(advantage: Array, matches: Matches) -> Array:
-    """Return (row,) `advantage` (match,) for side 0, and its negative for side 1."""
-    return np.column_stack([advantage, -advantage]).ravel()[matches.row_team]
 
 
 def _fit_scaling(values: Array) -> Array:

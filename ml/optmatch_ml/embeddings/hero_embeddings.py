@@ -7,7 +7,7 @@ import numpy as np
 
 from optmatch_ml.arrays import Arrays, grow_array
 from optmatch_ml.component import Component, FitResult, Inputs
-from optmatch_ml.embeddings.counts import SparseCounts, count_match_rows, iterate_chunks
+from optmatch_ml.embeddings.counts import SparseCounts, iterate_chunks
 from optmatch_ml.embeddings.link_weights import (
     compute_suppression_edges,
     compute_synergy_edges,
@@ -33,7 +33,7 @@ class HeroEmbeddings(Component):
 
     def fit_parameters(self, training: TrainingSet) -> FitResult:
         history, cutoff = training.history, training.cutoff
-        pair_count = np.sum(count_match_rows(history) ** 2) / 2
+        pair_count = np.sum(history.match_size**2) / 2
         edge_count = min(pair_count, 2 * history.cardinalities["hero"] ** 2)
         self.parameters = {
             "refresh_interval": np.array([max(len(history) // CHECKPOINT_COUNT, 1)]),
@@ -103,7 +103,7 @@ class HeroEmbeddings(Component):
     def _count_edges(self, matches: Matches) -> None:
         sampling_rate = float(self.parameters["edge_sampling_rate"][0])
         shared_code = matches.cardinalities["hero"] - 1
-        for chunk in iterate_chunks(matches, count_match_rows(matches) ** 2 // 4):
+        for chunk in iterate_chunks(matches, matches.match_size**2 // 4):
             known = replace(chunk, hero=np.where(chunk.hero == shared_code, MISSING, chunk.hero))
             for name, pairs in (
                 ("teammate", list_synergy_pairs(known)),

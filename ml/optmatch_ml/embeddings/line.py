@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from optmatch_ml.arrays import Array
+from optmatch_ml.arrays import Array, sample_systematically
 from optmatch_ml.embeddings.link_weights import Edges
-from optmatch_ml.network.objective import sample_systematically
-from optmatch_ml.network.optimizer import Adam, use_one_thread
+from optmatch_ml.optimizer import Adam, use_one_thread
 
 MAX_EXACT_VERTEX_COUNT = 400
 STEP_COUNT = 40

@@ -1,16 +1,14 @@
 """Player2Vec (section 4.3): each player's vectors in both hero spaces, and a feature vector."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays
-from optmatch_ml.component import Component, FitResult, Inputs
+from optmatch_ml.component import Component, FitResult, Inputs, replay_state
 from optmatch_ml.embeddings import features
 from optmatch_ml.embeddings.counts import (
     SparseCounts,
-    count_match_rows,
     decode_keys,
     encode_keys,
     iterate_chunks,
@@ -57,14 +55,14 @@ class PlayerVectors(Component):
         self.state |= SparseCounts().to_state("pick")
 
     def update_state(self, matches: Matches) -> None:
-        cardinality = matches.cardinalities["player" if self.layout.has_players else "hero"]
-        cost = count_match_rows(matches) * self.state["totals"].shape[1] // 4
+        cardinality = matches.cardinalities[self.layout.member_kind]
+        cost = matches.match_size * self.state["totals"].shape[1] // 4
         for chunk in iterate_chunks(matches, cost):
-            player = self._get_players(chunk)
+            player = chunk.get_codes(self.layout.member_kind)
             player = np.where(player == cardinality - 1, MISSING, player)
             features.update_feature_state(self.state, self.parameters, chunk, player, cardinality)
             if self._has_picks:
-                won = features.spread_to_rows(chunk.result - 0.5, chunk) > 0
+                won = chunk.spread_to_rows(chunk.result - 0.5) > 0
                 is_known = (chunk.hero != MISSING) & (chunk.hero < chunk.cardinalities["hero"] - 1)
                 keys = encode_keys(player, chunk.hero, won)[is_known & (player != MISSING)]
                 self.state |= self._get_picks().add_keys(keys).to_state("pick")
@@ -79,9 +77,6 @@ class PlayerVectors(Component):
         vectors = self._compute_space_vectors(player, player, embeddings, use_draft=False)
         return vectors | {"features": features.compute_features(self.state, player)}
 
-    def _get_players(self, matches: Matches) -> Array:
-        return matches.player if self.layout.has_players else matches.hero
-
     def _get_picks(self) -> SparseCounts:
         return SparseCounts.from_state(self.state, "pick")
 
@@ -89,22 +84,20 @@ class PlayerVectors(Component):
         """Rebuild the state, and yield the first row and the signals of each cutoff's queries."""
         history, queries = training.history, training.queries.hide_results()
         checkpoints = training.inputs["hero-embeddings"]
-        cutoffs, starts = np.unique(training.cutoff, return_index=True)
+        cutoff = training.cutoff
         if not self.settings.embeddings.point_in_time:
-            cutoffs, starts = np.array([len(history)]), starts[:1]
-        self.reset_state()
-        learned_count = 0
-        for cutoff, (start, stop) in zip(cutoffs, pairwise([*starts, len(queries)]), strict=True):
-            self.update_state(history.select(slice(learned_count, cutoff)))
-            learned_count, checkpoint = cutoff, checkpoints["checkpoint"][start]
+            cutoff = np.full_like(cutoff, len(history))
+        for selection in replay_state(self, history, cutoff):
+            checkpoint = checkpoints["checkpoint"][selection.start]
             embeddings = {space: checkpoints[space][checkpoint] for space in SPACES}
-            part = self._compute_row_vectors(queries.select(slice(start, stop)), embeddings)
-            yield queries.team_offsets[2 * start], part
-        self.update_state(history.select(slice(learned_count, None)))
+            part = self._compute_row_vectors(queries.select(selection), embeddings)
+            yield queries.team_offsets[2 * selection.start], part
 
     def _compute_row_vectors(self, matches: Matches, embeddings: Arrays) -> Arrays:
         # A queue's candidate matches repeat the same players, so compute each (player, hero) once.
-        keys = encode_keys(self._get_players(matches) - MISSING, matches.hero - MISSING)
+        keys = encode_keys(
+            matches.get_codes(self.layout.member_kind) - MISSING, matches.hero - MISSING
+        )
         keys, row_index = np.unique(keys, return_inverse=True)
         player, hero, _ = (codes + MISSING for codes in decode_keys(keys))
         use_draft = self.settings.embeddings.use_draft

@@ -12,14 +12,11 @@ from optmatch_ml.evaluation.metrics import (
     bootstrap_mean,
     compute_match_losses,
 )
-from optmatch_ml.evaluation.predictions import (
-    ProgressCallback,
-    predict_holdout,
-    predict_walk_forward,
-)
+from optmatch_ml.evaluation.predictions import predict_holdout, predict_walk_forward
 from optmatch_ml.matches import MISSING, Matches
 from optmatch_ml.model_set import fit_model_set
 from optmatch_ml.settings import ModelSettings
+from optmatch_warehouse.schemas import ProgressCallback
 
 NEW_PLAYER_MATCH_COUNT = 5
 """A player is new until the models have learned this many of their matches."""
@@ -59,7 +56,7 @@ def run_backtest(
     walk_forward = predict_walk_forward(models, encode_matches(split, len(index)), report_progress)
 
     history = models.vocabulary.encode_log(appearances).matches
-    period_start = np.repeat(history.period_offsets[:-1], np.diff(history.period_offsets))[split:]
+    period_start = history.period_start[split:]
     protocols = [
         ("holdout", holdout, np.full(len(period_start), split)),
         ("walk-forward", walk_forward, np.maximum(period_start, split)),

@@ -14,7 +14,7 @@ MIN_SANITY_MATCH_COUNT = 50
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateDecision:
     """Whether a challenger passed, and a sentence that says why."""
 
     is_promoted: bool
@@ -41,18 +41,18 @@ def find_sanity_failure(predictions: pl.DataFrame) -> str | None:
     return None
 
 
-def judge_refit(refit: pl.DataFrame, incumbent: pl.DataFrame, name: str) -> Verdict:
+def evaluate_refit(refit: pl.DataFrame, incumbent: pl.DataFrame, name: str) -> GateDecision:
     """Promote the refit of the model `name` unless it is significantly worse."""
     difference = compare_log_losses(refit.filter(model=name), incumbent.filter(model=name))
     if np.isnan(difference.estimate):
-        return Verdict(
+        return GateDecision(
             True, f"The refit of {name} was promoted: it has no predecessor to pair with."
         )
     if difference.lower > MIN_IMPROVEMENT:
-        outcome = f"was rejected: it is significantly worse ({_describe(difference)})"
-        return Verdict(False, f"The refit of {name} {outcome}.")
-    outcome = f"was promoted: it is not significantly worse ({_describe(difference)})"
-    return Verdict(True, f"The refit of {name} {outcome}.")
+        outcome = f"was rejected: it is significantly worse ({_describe_difference(difference)})"
+        return GateDecision(False, f"The refit of {name} {outcome}.")
+    outcome = f"was promoted: it is not significantly worse ({_describe_difference(difference)})"
+    return GateDecision(True, f"The refit of {name} {outcome}.")
 
 
 def select_model_type(
@@ -73,11 +73,11 @@ def select_model_type(
         evidence = f"no other is significantly better over {len(champion)} matches"
         return champion_name, f"The model type stays {champion_name}: {evidence}."
     best = min(better, key=lambda name: differences[name].estimate)
-    evidence = f"it is significantly better ({_describe(differences[best])})"
+    evidence = f"it is significantly better ({_describe_difference(differences[best])})"
     return best, f"{best} replaces {champion_name}: {evidence}."
 
 
-def _describe(difference: Interval) -> str:
+def _describe_difference(difference: Interval) -> str:
     return (
         f"log loss difference {difference.estimate:+.4f}, "
         f"95% interval {difference.lower:+.4f} to {difference.upper:+.4f}"

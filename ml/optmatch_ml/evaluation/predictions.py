@@ -3,16 +3,16 @@
 A prediction frame has one row per match and model, from the viewpoint of `first_side`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import fields
 
 import numpy as np
 import polars as pl
 
-from optmatch_ml.arrays import Array
 from optmatch_ml.encoding import EncodedLog
 from optmatch_ml.model_set import ModelSet
 from optmatch_ml.outcomes import Outcomes
+from optmatch_warehouse.schemas import ProgressCallback
 
 HOLDOUT_BATCH_SIZE = 10_000
 PREDICTION_SCHEMA = pl.Schema(
@@ -31,15 +31,13 @@ PREDICTION_SCHEMA = pl.Schema(
     }
 )
 
-type ProgressCallback = Callable[[int, int], None]
-
 
 def predict_walk_forward(
     models: ModelSet, log: EncodedLog, report_progress: ProgressCallback | None = None
 ) -> pl.DataFrame:
     """Predict each period of `log` with every model, and then update `models` with it."""
     parts, period_count = [], len(log.matches.period_offsets) - 1
-    for outcomes in models.walk_forward(log.matches):
+    for outcomes in models.iterate_predictions(log.matches):
         parts.append(outcomes)
         if report_progress:
             report_progress(len(parts), period_count)
@@ -82,9 +80,8 @@ def _build_predictions(
     log: EncodedLog, names: Iterable[str], parts: list[dict[str, Outcomes]]
 ) -> pl.DataFrame:
     matches = log.matches
-    period_start: Array = np.repeat(matches.period_offsets[:-1], np.diff(matches.period_offsets))
     index = log.index.with_columns(
-        period_start=log.index["start_time"].dt.epoch("us").gather(period_start),
+        period_start=log.index["start_time"].dt.epoch("us").gather(matches.period_start),
         result=matches.result,
         margin=matches.margin,
     )

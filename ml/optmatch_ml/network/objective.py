@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from optmatch_ml.arrays import Array
+from optmatch_ml.arrays import Array, sample_systematically
 from optmatch_ml.network.layers import Tensor
 
 type LossName = Literal["logistic", "hinge", "squared"]
@@ -21,13 +21,6 @@ def compute_losses(xp: ModuleType, loss_name: LossName, output: Tensor, target: 
     if loss_name == "hinge":
         return (1 - output * target).clip(min=0)
     return xp.logaddexp(xp.zeros_like(output), -output * target)
-
-
-def sample_systematically(weight: Array, count: int, phase: float = 0.5) -> Array:
-    """Return `count` sorted indices, at evenly spaced quantiles of the distribution `weight`."""
-    cumulative = np.cumsum(weight)
-    quantiles: Array = (np.arange(count) + phase) * (cumulative[-1] / count)
-    return np.searchsorted(cumulative[:-1], quantiles)
 
 
 @dataclass(frozen=True)

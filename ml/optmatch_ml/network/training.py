@@ -12,7 +12,7 @@ from optmatch_ml.arrays import Array, Arrays
 from optmatch_ml.network.batches import RowInputs
 from optmatch_ml.network.layers import Tensor, Tensors
 from optmatch_ml.network.objective import Objective, compute_losses
-from optmatch_ml.network.optimizer import Adam, use_one_thread
+from optmatch_ml.optimizer import Adam, use_one_thread
 
 MAX_BATCH_SIZE = 256
 MAX_BATCH_PAIR_COUNT = 60_000

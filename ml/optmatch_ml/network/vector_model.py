@@ -6,7 +6,6 @@ import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays
 from optmatch_ml.calibration import (
-    MAX_MODE_COUNT,
     apply_calibration,
     build_side_features,
     fit_calibration,
@@ -71,7 +70,7 @@ class VectorModel(Component):
 
     def fit_parameters(self, training: TrainingSet) -> FitResult:
         queries = training.queries
-        mode_count = min(queries.cardinalities["mode"] - 1, MAX_MODE_COUNT)
+        mode_count = queries.mode_count
         self.parameters = {"mode_count": np.array([mode_count])}
         rows = self.collect_rows(queries, training.inputs)
         self.parameters |= {f"scaling.{name}": value for name, value in rows.fit_scaling().items()}

@@ -1,4 +1,4 @@
-"""Greedy grouping: each anchor ticket takes its nearest neighbours in skill that fit."""
+"""Greedy grouping: each anchor ticket takes its nearest neighbors in skill that fit."""
 
 import numpy as np
 
@@ -33,11 +33,11 @@ def group_tickets(objective: Objective, is_free: Array, from_extremes: bool = Tr
         members, pass_anchors = np.flatnonzero(is_member), pass_anchors[is_member[pass_anchors]]
         if not len(pass_anchors):
             continue
-        neighbours = np.full((2, len(team)), -1)
-        neighbours[0, members[1:]], neighbours[1, members[:-1]] = members[:-1], members[1:]
+        neighbors = np.full((2, len(team)), -1)
+        neighbors[0, members[1:]], neighbors[1, members[:-1]] = members[:-1], members[1:]
         _fill_matches(
             pass_anchors,
-            neighbours,
+            neighbors,
             np.bincount(pool.size[members], minlength=pool.team_size + 1),
             pool.ticket_skill,
             pool.size,
@@ -74,7 +74,7 @@ def _order_anchors(pool: Pool, is_free: Array, from_extremes: bool) -> Array:
 @compile_kernel
 def _fill_matches(
     anchors: Array,
-    neighbours: Array,  # (2, ticket) linked list of the free tickets: previous and next, or -1
+    neighbors: Array,  # (2, ticket) linked list of the free tickets: previous and next, or -1
     size_counts: Array,  # (team size + 1,) free tickets of each size
     skill: Array,
     size: Array,
@@ -124,7 +124,7 @@ def _fill_matches(
             for direction in range(2 if slot_counts[side] else 0):
                 other = anchor
                 for _ in range(SCAN_LIMIT):
-                    other = neighbours[direction, other]
+                    other = neighbors[direction, other]
                     cost = abs(skill[other] - skill[anchor])
                     if other < 0 or cost >= best_cost or cost > radius[anchor]:
                         break
@@ -146,7 +146,7 @@ def _fill_matches(
                 team[ticket] = team_count + chosen_side[index]
                 size_counts[size[ticket]] -= 1
                 for direction in range(2):
-                    other = neighbours[direction, ticket]
+                    other = neighbors[direction, ticket]
                     if other >= 0:
-                        neighbours[1 - direction, other] = neighbours[1 - direction, ticket]
+                        neighbors[1 - direction, other] = neighbors[1 - direction, ticket]
             team_count += 2

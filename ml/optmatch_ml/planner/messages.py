@@ -1,17 +1,16 @@
 """The public formats of a queue and its plan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
 from optmatch_ml.planner.settings import MAX_TEAM_SIZE, NonNegative, QueueRules
-from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.errors import OptMatchError, describe_validation_error
 from optmatch_warehouse.schemas import StrictModel
 
 MAX_REGION_COUNT = 64
 MAX_BLOCK_COUNT = 1_000
-MAX_REPORTED_ERROR_COUNT = 5
 
 type Identifier = Annotated[str, Field(min_length=1, max_length=256)]
 type ReasonCode = Literal[
@@ -80,14 +79,6 @@ class Plan(StrictModel):
     timed_out: bool = Field(description="Whether a timeout stopped the search early.")
 
 
-def describe_errors(errors: Sequence[Mapping[str, Any]]) -> str:
-    """Return the field and cause of the first few Pydantic validation errors."""
-    return "; ".join(
-        f"{'.'.join(map(str, error['loc'])) or 'body'}: {error['msg']}"
-        for error in errors[:MAX_REPORTED_ERROR_COUNT]
-    )
-
-
 def parse_queue(queue: Queue | Mapping[str, Any] | bytes) -> Queue:
     """Validate a queue, given as JSON or as Python data. Raises `OptMatchError`."""
     try:
@@ -95,4 +86,4 @@ def parse_queue(queue: Queue | Mapping[str, Any] | bytes) -> Queue:
             return Queue.model_validate_json(queue)
         return Queue.model_validate(queue)
     except ValidationError as error:
-        raise OptMatchError(f"invalid queue: {describe_errors(error.errors())}") from error
+        raise OptMatchError(f"invalid queue: {describe_validation_error(error)}") from error

@@ -1,5 +1,6 @@
 """The planner's entry point, which the command line, the service and the Python API share."""
 
+import copy
 import math
 import time
 from collections.abc import Mapping
@@ -51,7 +52,7 @@ class Planner:
         pool = build_pool(queue, settings, self._scorer)
         objective = Objective(pool, settings, player_utility)
         timeout_seconds = math.inf if settings.timeout_seconds is None else settings.timeout_seconds
-        predict = partial(self._scorer.predict_rosters, pool.entrants)
+        predict = partial(self._scorer.predict_rosters, pool.player_inputs)
         deadline = start_time + timeout_seconds
         search = Search(objective, predict, settings.candidates_per_match, deadline)
         accepted, rejected = search.find_units()
@@ -73,7 +74,9 @@ class Planner:
             for name in "xy"
         ]
         rules = {"max_wait_seconds": 0, "role_quotas": {"first": 1, "second": 0}}
-        self.plan_matches({"team_size": 1, "tickets": tickets} | rules)
+        planner = copy.copy(self)  # shares the scorer and its caches
+        planner.settings = self.settings.model_copy(update={"max_player_count": len(tickets)})
+        planner.plan_matches({"team_size": 1, "tickets": tickets} | rules)
 
     def _merge_rules(self, queue: Queue) -> QueueSettings:
         names = queue.model_fields_set & QueueRules.model_fields.keys()

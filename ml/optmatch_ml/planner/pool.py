@@ -19,7 +19,7 @@ from optmatch_ml.planner.constraints import (
     list_conflicts,
 )
 from optmatch_ml.planner.messages import Queue, Ticket
-from optmatch_ml.planner.scoring import Entrants, Scorer
+from optmatch_ml.planner.scoring import PlayerInputs, Scorer
 from optmatch_ml.planner.settings import QueueSettings
 from optmatch_warehouse.errors import OptMatchError
 
@@ -44,7 +44,7 @@ class Pool:
     strength: Array  # (player,) `skill` plus the effect of the usual heroes; it decides balance
     skill_variance: Array  # (player,)
     is_new: Array  # (player,)
-    entrants: Entrants
+    player_inputs: PlayerInputs
 
     roles: RoleLimits
     regions: Regions
@@ -126,7 +126,9 @@ def build_pool(queue: Queue, settings: QueueSettings, scorer: Scorer) -> Pool:
         strength=scorer.ratings.skill[codes].astype(np.float64),
         skill_variance=scorer.ratings.standard_deviation[codes].astype(np.float64) ** 2,
         is_new=scorer.ratings.match_count[codes] < settings.new_player_match_count,
-        entrants=Entrants(codes, scorer.encode_ids("hero", heroes), np.repeat(size, size), context),
+        player_inputs=PlayerInputs(
+            codes, scorer.encode_ids("hero", heroes), np.repeat(size, size), context
+        ),
         roles=build_role_limits(tickets, settings.role_quotas, queue.team_size),
         regions=build_regions(tickets, wait_fraction, settings),
         conflicts=list_conflicts(tickets),

@@ -1,14 +1,13 @@
 """The champion's ratings and predictions, in the planner's array form."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from optmatch_ml.arrays import Array
 from optmatch_ml.champion import Champion
-from optmatch_ml.encoding import CONTEXT_COLUMNS
 from optmatch_ml.matches import MISSING, Matches
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ MIN_SKILL_RANGE = 0.25
 
 
 @dataclass(frozen=True)
-class Entrants:
+class PlayerInputs:
     """The model inputs of one queue: (player,) arrays, and a code per context column."""
 
     player: Array
@@ -71,32 +70,23 @@ class Scorer:
             self._skill_ranges[player_count] = float(np.sum(self._skill_steps * is_inside))
         return max(self._skill_ranges[player_count], MIN_SKILL_RANGE)
 
-    def predict_rosters(self, entrants: Entrants, rosters: Array) -> tuple[Array, Array]:
+    def predict_rosters(self, player_inputs: PlayerInputs, rosters: Array) -> tuple[Array, Array]:
         """Return the first team's win and loss probabilities for (match, 2 * team size) rosters."""
         models, model_name = self.champion.models, self.champion.model_name
         layout = models.vocabulary.layout
-        match_count, rows = len(rosters), rosters.ravel()
-        player = entrants.player[rows] if layout.has_players else np.full(len(rows), MISSING)
-        matches = Matches(
-            cardinalities=models.vocabulary.cardinalities,
-            team_offsets=np.arange(2 * match_count + 1) * (rosters.shape[1] // 2),
-            time_days=np.full(match_count, models.state_time_days),
-            period=np.zeros(match_count, np.int64),
-            age_days=np.zeros(match_count),
-            context={
-                name: np.full(match_count, entrants.context.get(name, MISSING))
-                for name in (*CONTEXT_COLUMNS, "side_pair")
-            },
-            player=player,
-            hero=entrants.hero[rows] if layout.has_heroes else player,
-            role=np.full(len(rows), MISSING),
-            party_size=entrants.party_size[rows],
-            prematch=np.full((len(rows), len(layout.prematch_names)), np.nan, np.float32),
-            result=np.full(match_count, np.nan),
-            score=np.full((match_count, 2), np.nan),
-            statistics=np.broadcast_to(
-                np.float32(np.nan), (len(rows), len(layout.statistic_names))
-            ),
+        shape, rows = (len(rosters), 2, rosters.shape[1] // 2), rosters.ravel()
+        player = player_inputs.player[rows] if layout.has_players else np.full(len(rows), MISSING)
+        matches = Matches.build_unplayed(
+            models.vocabulary.cardinalities, layout, player.reshape(shape), models.state_time_days
+        )
+        context = {
+            name: np.full(len(rosters), code) for name, code in player_inputs.context.items()
+        }
+        matches = replace(
+            matches,
+            context=matches.context | context,
+            hero=player_inputs.hero[rows] if layout.has_heroes else player,
+            party_size=player_inputs.party_size[rows],
         )
         outcomes = models.predict_outcomes(matches, [model_name])[model_name]
         return outcomes.win_probability, outcomes.loss_probability

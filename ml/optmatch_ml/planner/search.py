@@ -52,7 +52,7 @@ class Search:
         units = self._optimize_rosters(group_tickets(objective, is_free), is_free)
         is_accepted = objective.meets_threshold(units.rosters, units.utility)
         if not is_accepted.all():
-            # An outlier can spoil its neighbours' unit, so they are grouped again from the median.
+            # An outlier can spoil its neighbors' unit, so they are grouped again from the median.
             is_free = pool.exclude_rosters(is_free, units.rosters[is_accepted])
             regrouped = self._split_rosters(group_tickets(objective, is_free, from_extremes=False))
             units = Units.concatenate([units, regrouped])
@@ -64,7 +64,7 @@ class Search:
         accepted = Units.concatenate([units.select(is_accepted), self._split_rosters(rosters)])
         return accepted, units.select(~is_accepted)
 
-    def _check_deadline(self) -> bool:
+    def _has_time_remaining(self) -> bool:
         """Return whether time remains for an optional stage, and record it if not."""
         has_time = time.monotonic() < self.deadline
         self.timed_out |= not has_time
@@ -87,7 +87,7 @@ class Search:
         units = choose_splits(objective, additive, rosters, 1)
         swaps = SwapBudget(2 * budget_match_count, split_count=1)
         for _ in range(ADDITIVE_ROUND_COUNT):
-            if not self._check_deadline():
+            if not self._has_time_remaining():
                 break
             swap_count = swap_tickets(objective, additive, units, is_free, swaps)
             if swap_count < MIN_SWAP_RATE * len(rosters):
@@ -97,7 +97,7 @@ class Search:
         units = self._rescore_splits(units.rosters, budget)
         split_count = min(SWAP_SPLIT_COUNT, len(list_splits(objective.pool.team_size).side))
         swaps = SwapBudget(int(SWAP_SHARE * budget) // (2 * split_count), split_count)
-        if self._check_deadline():
+        if self._has_time_remaining():
             swap_tickets(objective, self.predict, units, is_free, swaps)
         return units
 
@@ -105,7 +105,7 @@ class Search:
         """Score every roster's best additive splits, then further ones where it is still uneven."""
         objective, splits = self.objective, list_splits(self.objective.pool.team_size)
         first_count = (
-            int(FIRST_SPLIT_SHARE * budget / len(rosters)) if self._check_deadline() else 1
+            int(FIRST_SPLIT_SHARE * budget / len(rosters)) if self._has_time_remaining() else 1
         )
         first_count = max(first_count, 1)
         further_count = int(FURTHER_SPLIT_SHARE * budget / len(rosters))
@@ -113,7 +113,7 @@ class Search:
         units = score_splits(objective, self.predict, rosters, splits, ranking[:, :first_count])
         uneven = np.flatnonzero(objective.compute_shortfall(rosters, units.utility))
         further = ranking[uneven, first_count:]
-        if further.size and self._check_deadline():
+        if further.size and self._has_time_remaining():
             refined = score_splits(objective, self.predict, rosters[uneven], splits, further)
             is_better = refined.utility > units.utility[uneven]
             units.assign(uneven[is_better], refined.select(is_better))

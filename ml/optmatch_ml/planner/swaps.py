@@ -13,9 +13,9 @@ from optmatch_ml.planner.splits import Predictor, Units, choose_splits
 from optmatch_ml.planner.utility import MIN_TOLERANCE, Objective
 
 UNMATCHED = -1
-MIN_NEIGHBOUR_COUNT = 8
+MIN_NEIGHBOR_COUNT = 8
 PAIR_COUNT = 8_000
-"""Ticket pairs to consider, unless `MIN_NEIGHBOUR_COUNT` gives more."""
+"""Ticket pairs to consider, unless `MIN_NEIGHBOR_COUNT` gives more."""
 MIN_SWAPS_PER_UNIT = 4
 MIN_GAIN = 0.002
 REJECTED_SLOPE = 0.1
@@ -76,10 +76,10 @@ def _list_pairs(pool: Pool, unit: Array, is_free: Array) -> Array:
     """Return (2, pair) tickets of one size, near in skill, that are in different units."""
     tickets = np.flatnonzero(is_free)
     tickets = tickets[np.argsort(pool.size[tickets], kind="stable")]
-    neighbour_count = min(max(PAIR_COUNT // len(tickets), MIN_NEIGHBOUR_COUNT), len(tickets))
-    first = np.repeat(tickets, neighbour_count)
-    positions = np.arange(len(tickets))[:, None] + np.arange(1, neighbour_count + 1)
-    second = np.append(tickets, np.full(neighbour_count, -1))[positions.ravel()]
+    neighbor_count = min(max(PAIR_COUNT // len(tickets), MIN_NEIGHBOR_COUNT), len(tickets))
+    first = np.repeat(tickets, neighbor_count)
+    positions = np.arange(len(tickets))[:, None] + np.arange(1, neighbor_count + 1)
+    second = np.append(tickets, np.full(neighbor_count, -1))[positions.ravel()]
     is_valid = (second >= 0) & (unit[first] != unit[second])
     is_valid &= pool.size[first] == pool.size[second]
     return np.stack([first[is_valid], second[is_valid]])
@@ -93,10 +93,10 @@ def _select_pairs(
     is_promising = bound.sum(axis=0) > MIN_TOLERANCE
     pairs, bound = pairs.compress(is_promising, axis=1), bound.compress(is_promising, axis=1)
     # A unit accepts one swap per round, so its k-th best counts for 1/k of its bound.
-    beneficiary = np.where(bound[0] >= bound[1], unit[pairs[0]], unit[pairs[1]])
+    improved_unit = np.where(bound[0] >= bound[1], unit[pairs[0]], unit[pairs[1]])
     total = bound.sum(axis=0)
-    order = np.lexsort((-total, beneficiary))
-    rank = np.arange(len(order)) - np.searchsorted(beneficiary[order], beneficiary[order])
+    order = np.lexsort((-total, improved_unit))
+    rank = np.arange(len(order)) - np.searchsorted(improved_unit[order], improved_unit[order])
     is_retained = rank < max(count // len(units.rosters), MIN_SWAPS_PER_UNIT)
     order, rank = order[is_retained], rank[is_retained]
     return pairs[:, order[np.argsort(-total[order] / (1 + rank), kind="stable")[:count]]]

@@ -46,7 +46,7 @@ class Objective:
     def party_load(self) -> Array:
         """(player,) its sum over a team is 1 for a full party, and 0 for solo players."""
         team_size = self.pool.team_size
-        load: Array = (self.pool.entrants.party_size - 1) / max(team_size * (team_size - 1), 1)
+        load: Array = (self.pool.player_inputs.party_size - 1) / max(team_size * (team_size - 1), 1)
         return load
 
     @cached_property

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
-from optmatch_ml.analytics.catalog import Catalog, Kind
+from optmatch_ml.analytics.catalog import Catalog
 from optmatch_ml.analytics.game_analysis import GameAnalysis
 from optmatch_ml.analytics.model_quality import bin_calibration, compare_models
 from optmatch_ml.analytics.projections import Projection
+from optmatch_ml.matches import MemberKind
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class ReportContent:
         return bin_calibration(self.predictions.filter(model=self.facts.model_name))
 
     @property
-    def vertex_kind(self) -> Kind:
+    def vertex_kind(self) -> MemberKind:
         """What the graphs and pairs consist of."""
         return "hero" if self.analysis.layout.has_heroes else "player"
 
@@ -68,7 +69,7 @@ class ReportContent:
         named = self.catalog.players.drop_nulls("name")
         return dict(named.select("id", unique_name).iter_rows())
 
-    def get_label(self, identifier: str, kind: Kind | None = None) -> str:
+    def get_label(self, identifier: str, kind: MemberKind | None = None) -> str:
         """Return the display name of an id, by default a vertex's. A bare number gets its kind."""
         kind = kind or self.vertex_kind
         if kind == "player" and identifier in self._player_names:

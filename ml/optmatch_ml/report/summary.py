@@ -77,13 +77,13 @@ def _describe_champion(content: ReportContent) -> Iterator[str]:
     )
     baselines = content.models.filter(~pl.col("model").is_in([name, *OWN_MODELS]))
     for row in baselines.drop_nans("difference").head(1).iter_rows(named=True):
-        verdict = "is too close to tell apart from"
+        comparison = "is too close to tell apart from"
         if row["difference_lower"] > 0:
-            verdict = "is significantly better than"
+            comparison = "is significantly better than"
         elif row["difference_upper"] < 0:
-            verdict = "is significantly worse than"
+            comparison = "is significantly worse than"
         yield (
-            f"Its log loss of {champion['log_loss']:.4f} {verdict} that of the best baseline, "
+            f"Its log loss of {champion['log_loss']:.4f} {comparison} that of the best baseline, "
             f"{row['model']} ({row['log_loss']:.4f})."
         )
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from markupsafe import Markup, escape
 
 # Okabe and Ito's palette, whose colours stay distinct under every common colour blindness.
-BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION = PALETTE = (
+PALETTE = (
     "#0072b2",
     "#e69f00",
     "#009e73",
@@ -16,6 +16,7 @@ BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION = PALETTE = (
     "#56b4e9",
     "#d55e00",
 )
+BLUE, ORANGE = PALETTE[:2]
 INK, GREY, GRID = "#1f2933", "#7b8794", "#e4e7eb"
 MARKER_PATHS = (
     "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from optmatch_ml.analytics.catalog import Kind
 from optmatch_ml.analytics.hero_balance import HeroBalance
 from optmatch_ml.analytics.pair_effects import rank_pairs
 from optmatch_ml.analytics.queries import rank_members
+from optmatch_ml.matches import MemberKind
 from optmatch_ml.report.content import ReportContent
 
 MIN_PAIR_COUNT = 10
@@ -49,7 +49,7 @@ def build_tables(content: ReportContent) -> Tables:
 
 
 def _label_ids(
-    content: ReportContent, frame: pl.DataFrame, *columns: str, kind: Kind | None = None
+    content: ReportContent, frame: pl.DataFrame, *columns: str, kind: MemberKind | None = None
 ) -> pl.DataFrame:
     return frame.with_columns(
         pl.Series(name, [content.get_label(value, kind) for value in frame[name]], pl.String)

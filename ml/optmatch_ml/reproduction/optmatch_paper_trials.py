@@ -131,4 +131,4 @@ def _get_fit_key(name: str, model: str, settings: ModelSettings) -> object:
         return settings.seed, settings.embeddings, settings.network.embedding_layer
     if name in (model, "optmatch-net"):
         return settings
-    return name  # the rating models are fitted once, since no trial changes their options
+    return name  # the rating models are fitted once, under the first seed

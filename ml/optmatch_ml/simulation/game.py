@@ -33,7 +33,7 @@ class GameRules:
 class SimulatedGame:
     """Players with a skill and favourite heroes, and heroes in classes.
 
-    Two team-mates of one class weaken their side, and neighbouring classes pair up (0 with 1, 2
+    Two team-mates of one class weaken their side, and neighboring classes pair up (0 with 1, 2
     with 3) to strengthen it. Each class counters the next one, in a cycle.
     """
 

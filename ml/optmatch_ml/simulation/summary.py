@@ -16,7 +16,7 @@ METRIC_LABELS = {
     "skill_spread": "True skill spread",
     "wait_seconds": "Wait (s)",
 }
-COLOUR = "#2a6fb0"
+COLOR = "#2a6fb0"
 
 
 def summarize_arms(result: ExperimentResult) -> pl.DataFrame:
@@ -59,7 +59,7 @@ def plot_results(results: dict[str, ExperimentResult], path: Path) -> None:
 
 
 def _plot_intervals(axes: Axes, rows: pl.DataFrame, labels: list[str], title: str) -> None:
-    axes.barh(labels, rows["estimate"], height=0.6, color=COLOUR)
+    axes.barh(labels, rows["estimate"], height=0.6, color=COLOR)
     axes.hlines(labels, rows["lower"], rows["upper"], color="black")
     axes.invert_yaxis()
     axes.set_title(title, fontsize=11)

@@ -66,8 +66,8 @@ class Belief(NamedTuple):
     coefficients: Array  # (covariate,)
     covariance: Array  # (dense, dense)
     pending: Array  # (PENDING_RANK, dense) rank-one downdates that await one matrix product
-    resident: Array  # (dense,) the player in each slot
-    priority: Array  # (dense,) a copy of each resident's PRIORITY, the log of a decayed match count
+    slot_player: Array  # (dense,) the player in each slot
+    priority: Array  # (dense,) a copy of each slot's PRIORITY, the log of a decayed match count
     counters: Array
 
 
@@ -80,7 +80,7 @@ def create_belief(priors: Priors, slot_count: int) -> Arrays:
         "coefficients": priors.covariate_mean.copy(),
         "covariance": np.diag(variance.astype(np.float32)),
         "pending": np.zeros((PENDING_RANK, len(variance)), np.float32),
-        "resident": np.zeros(len(variance), np.int64),
+        "slot_player": np.zeros(len(variance), np.int64),
         "priority": np.zeros(len(variance)),
         "counters": np.zeros(2, np.int64),
     }
@@ -106,7 +106,7 @@ def compute_peer_weights(
 @compile_helper
 def assign_slots(belief: Belief, rosters: Rosters, match: int) -> None:
     """Move the players of `match` into the dense block, in place of the least active ones."""
-    players, _, coefficients, covariance, pending, resident, priority, counters = belief
+    players, _, coefficients, covariance, pending, slot_player, priority, counters = belief
     first, last = rosters.team_offsets[2 * match], rosters.team_offsets[2 * match + 2]
     clock = 1 + counters[MATCH_COUNT] / PRIORITY_MATCHES  # an empty slot has the priority 0
     for row in range(first, last):
@@ -124,8 +124,8 @@ def assign_slots(belief: Belief, rosters: Rosters, match: int) -> None:
             if priority[candidate] < lowest:
                 slot, lowest = candidate, priority[candidate]
         if slot != NO_SLOT:
-            players[resident[slot], SLOT] = NO_SLOT
-            players[player, SLOT], resident[slot], priority[slot] = slot, player, inf
+            players[slot_player[slot], SLOT] = NO_SLOT
+            players[player, SLOT], slot_player[slot], priority[slot] = slot, player, inf
             for index in range(len(covariance)):
                 covariance[slot, index] = covariance[index, slot] = 0
             for index in range(PENDING_RANK):

@@ -28,7 +28,7 @@ PAIR_FEATURE_COUNT = 4  # synergy, then counters: the low-rank term and the resi
 HERO, WEIGHT, PICK_COUNT, LAST_PICK = range(4)
 # Columns of `Drafts.heroes`; PICK_RATE and POPULARITY have one per time scale.
 PICK_RATE, POPULARITY, EXPERIENCE_SUM, EXPERIENCE = 0, 2, 4, 5
-# Columns of `Drafts.habits` that follow the mean hero features.
+# Columns of `Drafts.pick_means` that follow the mean hero features.
 MATCH_COUNT, TOTAL_WEIGHT = HERO_FEATURE_COUNT, HERO_FEATURE_COUNT + 1
 
 
@@ -36,7 +36,7 @@ class Drafts(NamedTuple):
     """The state that this module maintains."""
 
     picks: Array  # (player, slot, 4) the heroes with the highest decayed pick counts
-    habits: Array  # (player, column); the row UNKNOWN averages over players' first matches
+    pick_means: Array  # (player, column); the row UNKNOWN averages over players' first matches
     heroes: Array  # (hero, column)
 
 
@@ -44,7 +44,7 @@ def create_drafts(hero_count: int) -> Arrays:
     """Return the arrays of `Drafts` before any match."""
     return {
         "picks": np.zeros((1, min(PICK_SLOTS, hero_count + 4), 4), np.float32),
-        "habits": np.zeros((1, TOTAL_WEIGHT + 1), np.float32),
+        "pick_means": np.zeros((1, TOTAL_WEIGHT + 1), np.float32),
         "heroes": np.zeros((1, EXPERIENCE + 1)),
     }
 
@@ -55,7 +55,7 @@ def _average_picks(
 ) -> int:
     """Write the `expected` embedding of the player's pick; return the slot of `hero`, or -1."""
     picks, hero_slot = drafts.picks, -1
-    normalizer = np.float32(1 / (drafts.habits[player, TOTAL_WEIGHT] + 1))
+    normalizer = np.float32(1 / (drafts.pick_means[player, TOTAL_WEIGHT] + 1))
     for axis in range(len(expected)):
         expected[axis] = 0
     for slot in range(picks.shape[1]):
@@ -140,7 +140,7 @@ def read_picks(
     Those are side differences of each feature and of its mean over the player's past picks, which
     also stands in for a pick that is not made yet.
     """
-    picks, habits, heroes = drafts
+    picks, pick_means, heroes = drafts
     embeddings, offsets = interactions.embeddings, rosters.team_offsets
     first_column = covariates.shape[1] - PAIR_FEATURE_COUNT - 2 * HERO_FEATURE_COUNT
     expected = np.zeros(embeddings.shape[1], np.float32)
@@ -148,13 +148,13 @@ def read_picks(
         first, last = offsets[team], offsets[team + 1]
         for row in range(first, last):
             prefetch_entry(picks, rosters.player, row)
-            prefetch_entry(habits, rosters.player, row)
+            prefetch_entry(pick_means, rosters.player, row)
             player, hero = rosters.player[row], rosters.hero[row]
-            count = habits[player, MATCH_COUNT]
+            count = pick_means[player, MATCH_COUNT]
             if rosters.is_drafted[row]:
                 slot = _average_picks(drafts, embeddings, player, hero, expected)
                 if slot >= 0:  # the player's experience on this hero
-                    share = picks[player, slot, WEIGHT] / (habits[player, TOTAL_WEIGHT] + 1)
+                    share = picks[player, slot, WEIGHT] / (pick_means[player, TOTAL_WEIGHT] + 1)
                     hero_features[row, 0] = 2
                     hero_features[row, 1] = log(1 + picks[player, slot, PICK_COUNT])
                     hero_features[row, 2] = 6 * share
@@ -172,18 +172,20 @@ def read_picks(
                 hero_features[row, 6] = 5 * lift / (last - first)
                 hero_features[row, 7] = heroes[hero, POPULARITY]
                 hero_features[row, 8] = heroes[hero, POPULARITY + 1]
-                novelty = 1 / (1 + count / 3)  # a pick says most about a player who is new
-                hero_features[row, 9] = novelty * heroes[hero, POPULARITY]
-                hero_features[row, 10] = novelty * 4 * heroes[hero, EXPERIENCE]
+                new_player_weight = 1 / (
+                    1 + count / 3
+                )  # a pick says most about a player who is new
+                hero_features[row, 9] = new_player_weight * heroes[hero, POPULARITY]
+                hero_features[row, 10] = new_player_weight * 4 * heroes[hero, EXPERIENCE]
             else:
                 for column in range(HERO_FEATURE_COUNT):
-                    hero_features[row, column] = habits[player if count else UNKNOWN, column]
+                    hero_features[row, column] = pick_means[player if count else UNKNOWN, column]
             loading = np.float32(rosters.loading[row])
-            trust = np.float32(loading * 2 * count / (count + 2))
+            history_weight = np.float32(loading * 2 * count / (count + 2))
             for column in range(HERO_FEATURE_COUNT):
                 index = first_column + 2 * column
                 covariates[team // 2, index] += loading * hero_features[row, column]
-                covariates[team // 2, index + 1] += trust * habits[player, column]
+                covariates[team // 2, index + 1] += history_weight * pick_means[player, column]
 
 
 @compile_kernel
@@ -191,7 +193,7 @@ def update_drafts(
     drafts: Drafts, rosters: Rosters, hero_features: Array, start: int, stop: int
 ) -> None:
     """Learn the picks of the period `start:stop`, given its rows' `hero_features`."""
-    picks, habits, heroes = drafts
+    picks, pick_means, heroes = drafts
     fast, slow = PICK_RATE, PICK_RATE + 1
     fast_decay = exp((start - stop) / POPULARITY_MATCHES[0])
     slow_decay = exp((start - stop) / POPULARITY_MATCHES[1])
@@ -202,24 +204,26 @@ def update_drafts(
 
     for row in range(rosters.team_offsets[2 * start], rosters.team_offsets[2 * stop]):
         prefetch_entry(picks, rosters.player, row)
-        prefetch_entry(habits, rosters.player, row)
+        prefetch_entry(pick_means, rosters.player, row)
         player, hero = rosters.player[row], rosters.hero[row]
         if hero == UNKNOWN:
             continue
-        count = habits[player, MATCH_COUNT]
+        count = pick_means[player, MATCH_COUNT]
         heroes[hero, fast] += 1
         heroes[hero, slow] += 1
         heroes[hero, EXPERIENCE_SUM] += log(1 + count)
         if count == 0:
             for column in range(hero_features.shape[1]):
-                error = hero_features[row, column] - habits[UNKNOWN, column]
-                habits[UNKNOWN, column] += 0.01 * error
+                error = hero_features[row, column] - pick_means[UNKNOWN, column]
+                pick_means[UNKNOWN, column] += 0.01 * error
         if player == UNKNOWN:
             continue
-        habits[player, MATCH_COUNT] += 1
+        pick_means[player, MATCH_COUNT] += 1
         rate = max(1 / (count + 1), 0.05)
         for column in range(hero_features.shape[1]):
-            habits[player, column] += rate * (hero_features[row, column] - habits[player, column])
+            pick_means[player, column] += rate * (
+                hero_features[row, column] - pick_means[player, column]
+            )
         selected, is_found, total = 0, False, 1.0
         for slot in range(picks.shape[1]):  # the hero's slot, or else the one of least weight
             picks[player, slot, WEIGHT] *= PICK_RETENTION
@@ -237,7 +241,7 @@ def update_drafts(
         picks[player, selected, WEIGHT] += 1
         picks[player, selected, PICK_COUNT] += 1
         picks[player, selected, LAST_PICK] = count + 1
-        habits[player, TOTAL_WEIGHT] = total
+        pick_means[player, TOTAL_WEIGHT] = total
 
     seen_count = fast_total = slow_total = experience_total = 1e-9
     for hero in range(len(heroes)):

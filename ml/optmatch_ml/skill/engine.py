@@ -17,7 +17,12 @@ from optmatch_ml.skill.drafts import (
     read_picks,
     update_drafts,
 )
-from optmatch_ml.skill.effects import EFFECT_KINDS, create_effect_index, get_effect_capacity, index_effects
+from optmatch_ml.skill.effects import (
+    EFFECT_KINDS,
+    create_effect_index,
+    get_effect_capacity,
+    index_effects,
+)
 from optmatch_ml.skill.hyperparameters import COVARIATE_GROUPS, build_priors, decode_values
 from optmatch_ml.skill.interactions import Interactions, create_interactions, update_interactions
 from optmatch_ml.skill.labels import build_evidence, compute_soft_results
@@ -29,7 +34,7 @@ from optmatch_ml.skill.measurements import (
     standardize_statistics,
 )
 from optmatch_ml.skill.prediction import (
-    FIRST_EFFECT_TERM,
+    PAIR_TERMS,
     Design,
     Estimates,
     create_estimates,
@@ -51,7 +56,7 @@ PLAYER_TABLES = (
     "profiles.statistics",
     "profiles.teammates",
     "drafts.picks",
-    "drafts.habits",
+    "drafts.pick_means",
     "belief.players",
 )
 
@@ -197,7 +202,7 @@ class Engine:
             update_profiles(self.profiles, design.rosters, exposure, performance, start, stop)
             if self.has_heroes:
                 update_drafts(self.drafts, design.rosters, batch.hero_features, start, stop)
-                pair_terms = estimates.terms[start:stop, FIRST_EFFECT_TERM - 2 : FIRST_EFFECT_TERM]
+                pair_terms = estimates.terms[start:stop, PAIR_TERMS]
                 curvature = observations.curvature[start:stop]
                 gradient = observations.gradient[start:stop] + curvature * pair_terms.sum(axis=1)
                 update_interactions(self.interactions, design.rosters, gradient, curvature, start)

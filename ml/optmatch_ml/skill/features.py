@@ -75,7 +75,7 @@ def build_stacker_inputs(batch: Batch, parameters: Arrays) -> StackerInputs:
         team_context,
         np.log(estimates.variance + 1e-3),
         np.abs(terms.sum(axis=1) * shrinkage),
-        parameters["uses_side_size"] * np.log(matches.team_size[::2] + matches.team_size[1::2]),
+        parameters["uses_side_size"] * np.log(matches.match_size),
     ]
     contribution = np.r_[by_term[by_term != SIDE], by_covariate, [SKILL] * beliefs.shape[1]]
     return StackerInputs(

@@ -32,7 +32,7 @@ from optmatch_ml.skill.profiles import STATISTIC_RETENTION
 from optmatch_ml.skill.settings import SkillSettings
 from optmatch_ml.skill.stacker import compute_staleness
 from optmatch_ml.skill.structure import (
-    budget_slots,
+    compute_slot_count,
     fit_structure,
     list_optional_variances,
     remove_unused_parts,
@@ -77,7 +77,7 @@ def fit_filter(history: Matches, layout: Layout, settings: SkillSettings, seed: 
         gain = slot_count and compute_loss({}, 0) - compute_loss({}, slot_count)
         return slot_count if gain > MIN_COVARIANCE_GAIN else 0
 
-    slot_count = budget_slots(history, settings.max_covariance_players) * layout.has_players
+    slot_count = compute_slot_count(history, settings.max_covariance_players) * layout.has_players
     slot_count = select_slots(slot_count)
     free = {
         name: each for name, each in hyperpriors.items() if each.deviation and name not in fixed

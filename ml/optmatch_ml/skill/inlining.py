@@ -26,8 +26,7 @@ def compile_helper[Function: Callable[..., Any]](function: Function) -> Function
     return register_jitable(error_model="numpy", _nrt=False)(function)
 
 
-@intrinsic
-def _prefetch_address(typing_context: Any, address: Any) -> Any:
+def _type_prefetch(typing_context: Any, address: Any) -> Any:
     def generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer_type, flag_type = ir.IntType(8).as_pointer(), ir.IntType(32)
         function_type = ir.FunctionType(ir.VoidType(), [pointer_type, *[flag_type] * 3])
@@ -36,6 +35,9 @@ def _prefetch_address(typing_context: Any, address: Any) -> Any:
         builder.call(function, [builder.inttoptr(arguments[0], pointer_type), *flags])
 
     return types.void(types.intp), generate_code
+
+
+_prefetch_address: Any = intrinsic(_type_prefetch)
 
 
 @compile_helper

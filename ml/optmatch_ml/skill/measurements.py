@@ -9,6 +9,7 @@ from optmatch_ml.matches import Matches
 from optmatch_ml.skill.rosters import average_teams
 
 MAX_STATISTIC_COMPONENTS = 8
+MAX_PREMATCH_COLUMNS = 12
 MAX_GROUP_CODES = 16
 MIN_GROUP_ROWS = 30
 CLIP_DEVIATIONS = 4.0
@@ -41,7 +42,9 @@ def fit_measurements(matches: Matches, participation_column: int | None) -> Arra
             values = matches.statistics[:, participation_column]
             parameters["participation_column"] = np.array([participation_column])
             parameters["participation_scale"] = np.array([np.nanmedian(values[values > 0])])
-        quantiles = np.nanquantile(matches.prematch.astype(np.float64), QUANTILE_LEVELS, axis=0)
+        columns = parameters["prematch_columns"] = _select_prematch_columns(matches)
+        prematch = matches.prematch[:, columns].astype(np.float64)
+        quantiles = np.nanquantile(prematch, QUANTILE_LEVELS, axis=0)
         parameters["prematch_quantiles"] = np.nan_to_num(quantiles).reshape(
             len(QUANTILE_LEVELS), -1
         )
@@ -50,6 +53,17 @@ def fit_measurements(matches: Matches, participation_column: int | None) -> Arra
     parameters["statistic_projection"] = _fit_projection(standardized, matches.player)
     parameters["performance_weights"] = np.zeros(3 * parameters["statistic_projection"].shape[1])
     return parameters
+
+
+def _select_prematch_columns(matches: Matches) -> Array:
+    """Return the indices of the `prematch` columns whose side differences best predict results."""
+    is_high = matches.prematch > np.nanmedian(matches.prematch, axis=0)
+    means = average_teams(is_high.astype(np.float32), matches)
+    difference = means[:, 0] - means[:, 1]
+    relevance = np.abs((matches.result - 0.5) @ difference) / (
+        np.linalg.norm(difference, axis=0) + 1
+    )
+    return np.sort(np.argsort(-relevance, kind="stable")[:MAX_PREMATCH_COLUMNS])
 
 
 def compute_exposure(matches: Matches, parameters: Arrays) -> Array:
@@ -102,11 +116,13 @@ def standardize_statistics(matches: Matches, parameters: Arrays) -> Array:
     rate, deviation = parameters["statistic_rate"], parameters["statistic_deviation"]
     group = _index_groups(matches, *rate.shape[:2]) if rate.shape[:2] != (1, 1) else (0, 0)
     with np.errstate(over="ignore", invalid="ignore"):
-        expected = compute_exposure(matches, parameters)[:, None] * rate[group]
-        values: Array = (matches.statistics - expected) / deviation[group]
+        # In place, since a log can have hundreds of statistics.
+        values: Array = -compute_exposure(matches, parameters)[:, None] * rate[group]
+        values += matches.statistics
+        values /= deviation[group]
     values[:, parameters["participation_column"]] = 0
-    values[~(np.abs(values) < CORRUPT_DEVIATIONS)] = 0
-    return np.clip(values, -CLIP_DEVIATIONS, CLIP_DEVIATIONS).astype(np.float32)
+    values[~((values > -CORRUPT_DEVIATIONS) & (values < CORRUPT_DEVIATIONS))] = 0
+    return values.clip(-CLIP_DEVIATIONS, CLIP_DEVIATIONS, out=values)
 
 
 def _fit_projection(values: Array, player: Array) -> Array:
@@ -157,7 +173,8 @@ def expand_prematch(matches: Matches, parameters: Arrays) -> Array:
         sizes = matches.team_size.reshape(-1, 2)
         is_larger = (sizes > sizes[:, ::-1]).ravel()
         columns += [is_larger[matches.row_team], 3 * np.log(matches.team_size)[matches.row_team]]
-    for values, knots in zip(matches.prematch.T, quantiles.T, strict=True):
+    for column, knots in zip(parameters["prematch_columns"], quantiles.T, strict=True):
+        values = matches.prematch[:, column]
         is_present = np.isfinite(values)
         distinct, inverse = np.unique(knots, return_inverse=True)
         levels = np.bincount(inverse, QUANTILE_LEVELS) / np.bincount(inverse)

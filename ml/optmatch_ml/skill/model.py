@@ -6,7 +6,6 @@ import numpy as np
 
 from optmatch_ml.arrays import Array, Arrays
 from optmatch_ml.component import Component, FitResult, Inputs
-from optmatch_ml.encoding import CONTEXT_COLUMNS
 from optmatch_ml.matches import MISSING, Matches
 from optmatch_ml.skill.engine import Batch, Engine
 from optmatch_ml.skill.features import (
@@ -22,8 +21,6 @@ from optmatch_ml.skill.hyperparameters import decode_values, encode_values
 from optmatch_ml.skill.prediction import ROW_VARIANCE, compute_shrinkage
 from optmatch_ml.skill.stacker import apply_stacker, compute_column_weights, fit_stacker
 from optmatch_ml.training_set import TrainingSet
-
-__all__ = ["CONTRIBUTION_NAMES", "PlayerRatings", "SkillFilter"]
 
 RATING_SAMPLE_SIZE = 5_000
 
@@ -87,21 +84,25 @@ class SkillFilter(Component):
         contributions = parts @ np.eye(len(CONTRIBUTION_NAMES))[inputs.contribution]
         base_logit = contributions.sum(axis=1)
         contributions[:, SIDE] = side
-        rosters = batch.design.rosters
         return {
             "logit": base_logit + side,
             "logit_variance": self.parameters["score_slope"] ** 2 * batch.estimates.variance,
             "base_logit": base_logit,
             "contributions": contributions,
             "row_features": build_row_features(batch),
-            "is_new_player": (batch.estimates.match_count == 0) & ~rosters.is_anonymous,
         }
 
     def rate_players(self, player: Array, time_days: float) -> PlayerRatings:
         """Return the rating at `time_days` of each player code, which may be an unseen one."""
         # Each player faces an anonymous one, whose prior must not depend on them.
         parameters = self.parameters | encode_values({"opponent_weight": 0.0})
-        batch = Engine(parameters, self.state).predict_batch(self._build_duels(player, time_days))
+        duels = Matches.build_unplayed(
+            dict.fromkeys(("player", "hero"), np.iinfo(np.int32).max),
+            self.layout,
+            np.column_stack([player, np.full_like(player, MISSING)])[..., None],
+            time_days,
+        )
+        batch = Engine(parameters, self.state).predict_batch(duels)
         inputs = build_stacker_inputs(batch, parameters)
         parts = (
             inputs.columns
@@ -116,25 +117,4 @@ class SkillFilter(Component):
             hero_effect=hero_effect,
             standard_deviation=np.abs(parameters["score_slope"]) * np.sqrt(variance),
             match_count=batch.estimates.match_count[::2],
-        )
-
-    def _build_duels(self, player: Array, time_days: float) -> Matches:
-        """Return one undrafted match of each player against an anonymous one, with no context."""
-        match_count = len(player)
-        missing = np.full(2 * match_count, MISSING)
-        return Matches(
-            cardinalities=dict.fromkeys(("player", "hero"), np.iinfo(np.int32).max),
-            team_offsets=np.arange(2 * match_count + 1),
-            time_days=np.full(match_count, time_days),
-            period=np.zeros(match_count, np.int64),
-            age_days=np.zeros(match_count),
-            context=dict.fromkeys(("side_pair", *CONTEXT_COLUMNS), missing[::2]),
-            player=np.column_stack([player, missing[::2]]).ravel(),
-            hero=missing,
-            role=missing,
-            party_size=np.ones(2 * match_count, np.int64),
-            prematch=np.full((2 * match_count, len(self.layout.prematch_names)), np.nan),
-            result=np.full(match_count, np.nan),
-            score=np.full((match_count, 2), np.nan),
-            statistics=np.zeros((2 * match_count, 0)),
         )

@@ -30,6 +30,7 @@ from optmatch_ml.skill.belief import (
     compute_peer_weights,
 )
 from optmatch_ml.skill.effects import ABSENT
+from optmatch_ml.skill.hyperparameters import COVARIATE_GROUPS
 from optmatch_ml.skill.inlining import compile_helper, prefetch_entry
 from optmatch_ml.skill.rosters import UNKNOWN, Rosters
 
@@ -38,8 +39,8 @@ LOGISTIC_VARIANCE_SCALE = np.pi / 8
 
 # Columns of `Estimates.terms`, which sum to the logit: these, each covariate group, each effect.
 SKILL_TERM, USUAL_HERO_TERM, FIRST_GROUP_TERM = range(3)
-GROUP_COUNT = 6
-FIRST_EFFECT_TERM = FIRST_GROUP_TERM + GROUP_COUNT
+FIRST_EFFECT_TERM = FIRST_GROUP_TERM + len(COVARIATE_GROUPS)
+PAIR_TERMS = slice(FIRST_GROUP_TERM + COVARIATE_GROUPS.index("synergy"), FIRST_EFFECT_TERM)
 # Columns of `Estimates.rows`.
 ROW_SKILL, ROW_VARIANCE, ROW_FORM, ROW_HERO, ROW_OPPOSITION, ROW_TEAM_LEVEL = range(6)
 

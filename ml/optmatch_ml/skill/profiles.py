@@ -21,7 +21,7 @@ HISTORY_FEATURE_COUNT = 20
 ROW_SHARE, ROW_EXPERIENCE, ROW_IDLE, ROW_FAMILIARITY, ROW_FEATURE_COUNT = range(5)
 # Columns of `Profiles.players`; STATISTIC_WEIGHT and ACTIVITY have one per time scale.
 COUNT, LAST_TIME, EXPOSURE, EXPOSURE_WEIGHT, STATISTIC_WEIGHT = range(5)
-FIRST_TIME, FOUNDER, TEAM_EXPERIENCE, OPPONENT_EXPERIENCE, PEER_WEIGHT, ACTIVITY = range(6, 12)
+FIRST_TIME, ENTRY_RATE, TEAM_EXPERIENCE, OPPONENT_EXPERIENCE, PEER_WEIGHT, ACTIVITY = range(6, 12)
 # Last axis of `Profiles.teammates`.
 TEAMMATE, SHARED_COUNT, LAST_SHARED = range(3)
 # Entries of `Profiles.population`.
@@ -72,7 +72,7 @@ def _describe_activity(profiles: Profiles, player: int, time: float, values: Arr
     values[11] = 2 / (1 + (max(time, now) - last_time) ** 2)
     values[12] = players[player, TEAM_EXPERIENCE] / players[player, PEER_WEIGHT]
     values[13] = players[player, OPPONENT_EXPERIENCE] / players[player, PEER_WEIGHT]
-    values[14] = 2 * players[player, FOUNDER]
+    values[14] = 2 * players[player, ENTRY_RATE]
 
 
 @compile_helper
@@ -195,7 +195,7 @@ def _update_history(profiles: Profiles, rosters: Rosters, match: int, experience
             continue
         if players[player, COUNT] == 0:
             # While most players are new to the log, few of them are new to the game.
-            players[player, FOUNDER] = population[NEW_PLAYER_RATE]
+            players[player, ENTRY_RATE] = population[NEW_PLAYER_RATE]
             players[player, FIRST_TIME] = players[player, LAST_TIME] = time
         for scale in range(len(ACTIVITY_DAYS)):
             decay = exp((players[player, LAST_TIME] - time) / ACTIVITY_DAYS[scale])
@@ -229,8 +229,8 @@ def update_profiles(
             if player == UNKNOWN:
                 continue
             if players[player, COUNT] == 0:
-                surprise = max(exposure[row], 0.1) - population[NEW_PLAYER_EXPOSURE]
-                population[NEW_PLAYER_EXPOSURE] += 0.02 * surprise
+                residual = max(exposure[row], 0.1) - population[NEW_PLAYER_EXPOSURE]
+                population[NEW_PLAYER_EXPOSURE] += 0.02 * residual
                 players[player, LAST_TIME] = time
             decay = 1 / (1 + (time - players[player, LAST_TIME]) / 365)
             players[player, LAST_TIME] = time

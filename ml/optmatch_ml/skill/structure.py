@@ -75,10 +75,10 @@ def remove_unused_parts(parameters: Arrays, values: dict[str, float]) -> Arrays:
     }
 
 
-def budget_slots(history: Matches, max_slot_count: int) -> int:
-    """Return the number of players that the dense block can afford."""
-    affordable = int(np.sqrt(COVARIANCE_BUDGET / len(history)))
+def compute_slot_count(history: Matches, max_slot_count: int) -> int:
+    """Return the number of players that the dense block holds within its compute budget."""
+    budget_count = int(np.sqrt(COVARIANCE_BUDGET / len(history)))
     required = history.cardinalities["player"] + SPARE_SLOTS
-    if affordable < min(MIN_BUDGETED_SLOTS, required):
+    if budget_count < min(MIN_BUDGETED_SLOTS, required):
         return 0
-    return min(affordable, required, max_slot_count)
+    return min(budget_count, required, max_slot_count)

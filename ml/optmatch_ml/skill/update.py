@@ -79,7 +79,7 @@ def _learn_matches(
     estimates: Estimates,
 ) -> int:
     """Learn matches until `stop` or until `belief.pending` is full; return the next one's index."""
-    players, effects, coefficients, covariance, pending, resident, _, counters = belief
+    players, effects, coefficients, covariance, pending, slot_player, _, counters = belief
     rosters, covariates, effect_index = design
     dynamics, offsets = priors.dynamics, rosters.team_offsets
     peer_weights, side_skill = np.zeros((2, 2)), np.zeros(2)
@@ -151,8 +151,8 @@ def _learn_matches(
         for column in range(len(coefficients)):
             coefficients[column] += gradient * gain[column]
         for slot in range(len(coefficients), len(gain)):
-            players[resident[slot], MEAN] += gradient * gain[slot]
-            players[resident[slot], VARIANCE] -= curvature * gain[slot] ** 2
+            players[slot_player[slot], MEAN] += gradient * gain[slot]
+            players[slot_player[slot], VARIANCE] -= curvature * gain[slot] ** 2
         weight = np.float32(sqrt(curvature))
         for index in range(len(gain)):
             gain[index] *= weight
@@ -197,9 +197,9 @@ def _learn_matches(
             covariance[slot, slot] += drift * (slot != NO_SLOT)
             # Who plays with and against whom says something about skill, whatever the result.
             skill = estimates.rows[row, ROW_SKILL]
-            pull = dynamics.team_attraction * (side_skill[side] - skill)
-            pull += dynamics.opponent_attraction * (side_skill[1 - side] - skill)
-            players[player, MEAN] += pull / (1 + count / 10)
+            mean_shift = dynamics.team_attraction * (side_skill[side] - skill)
+            mean_shift += dynamics.opponent_attraction * (side_skill[1 - side] - skill)
+            players[player, MEAN] += mean_shift / (1 + count / 10)
             rate = max(1 / (count + 1), 0.05)
             usual_hero = players[player, USUAL_HERO]
             players[player, USUAL_HERO] += rate * (estimates.rows[row, ROW_HERO] - usual_hero)

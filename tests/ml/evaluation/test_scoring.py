@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import accuracy_score, brier_score_loss, log_loss
 
 from optmatch_ml.evaluation.backtest import run_backtest, summarize_backtest
-from optmatch_ml.evaluation.gate import find_sanity_failure, judge_refit, select_model_type
+from optmatch_ml.evaluation.gate import evaluate_refit, find_sanity_failure, select_model_type
 from optmatch_ml.evaluation.history import find_split
 from optmatch_ml.evaluation.metrics import bootstrap_mean, compute_metrics
 from optmatch_ml.settings import ModelSettings
@@ -70,7 +70,7 @@ def test_a_better_type_needs_a_full_window(match_count, expected):
 def test_a_refit_passes_unless_it_is_significantly_worse(noise, is_promoted):
     both = simulate_predictions({"refit": noise, "a": 0.3})
     refit = both.filter(model="refit").with_columns(model=pl.lit("a"))
-    assert judge_refit(refit, both, "a").is_promoted == is_promoted
+    assert evaluate_refit(refit, both, "a").is_promoted == is_promoted
 
 
 def test_the_sanity_check_refuses_non_finite_and_inverted_predictions():

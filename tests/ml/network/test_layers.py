@@ -12,7 +12,7 @@ from optmatch_ml.arrays import compute_offsets
 from optmatch_ml.network import layers
 from optmatch_ml.network.batches import RowInputs
 from optmatch_ml.network.objective import compute_losses
-from optmatch_ml.network.optimizer import Adam
+from optmatch_ml.optimizer import Adam
 
 WIDTHS = {"synergy": 4, "suppression": 3, "features": 5}
 IDENTITY = {name: np.array([[[0]] * width, [[1]] * width]) for name, width in WIDTHS.items()}

@@ -42,11 +42,11 @@ def test_large_plans_meet_every_hard_constraint(planner, seed, team_size, count,
 
 
 def build_queue_with_one_feasible_match():
-    """Each of the overdue ticket's nearest neighbours blocks the three that it needs."""
+    """Each of the overdue ticket's nearest neighbors blocks the three that it needs."""
     needed = [list_ranked_players()[rank] for rank in (0, 1, 199)]
-    neighbours = list_ranked_players()[101:121]
+    neighbors = list_ranked_players()[101:121]
     tickets = [build_ticket(100, wait_seconds=600), *map(build_ticket, needed)]
-    tickets += [build_ticket(name, blocked_player_ids=needed + neighbours) for name in neighbours]
+    tickets += [build_ticket(name, blocked_player_ids=needed + neighbors) for name in neighbors]
     return {"team_size": 2, "tickets": tickets}
 
 

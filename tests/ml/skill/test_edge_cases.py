@@ -8,7 +8,10 @@ import pytest
 
 from optmatch_ml.calibration import fit_logistic
 from optmatch_ml.simulation.game import GameRules, SimulatedGame
+from optmatch_ml.skill.effects import EFFECT_KINDS
+from optmatch_ml.skill.measurements import MAX_PREMATCH_COLUMNS
 from tests.ml.skill.logs import (
+    NAME,
     assert_finite,
     build_log,
     compute_signals,
@@ -106,7 +109,6 @@ def test_an_unseen_player_gets_the_prior_of_past_new_players(generator):
     signals = compute_signals(models, fixtures)
     assert signals["logit"][0] < signals["logit"][1] - 0.7
     assert signals["logit_variance"][0] > signals["logit_variance"][1]
-    assert signals["is_new_player"].sum() == 1
 
 
 def test_a_prematch_column_predicts_players_who_are_new(generator):
@@ -186,7 +188,7 @@ def test_missing_values_and_new_ids_after_the_fit_are_accepted():
     assert_finite(models, later)
     learn_log(models, later)
     assert_finite(models, later)
-    assert not compute_signals(models, later)["is_new_player"].any()
+    assert rate_players(models, later["player_id"].drop_nulls()).match_count.min() > 0
 
 
 def test_the_one_informative_statistic_among_200_is_found(generator):
@@ -218,3 +220,21 @@ def test_terms_that_were_nearly_zero_in_training_do_not_dominate_later(seed):
     result = models.vocabulary.encode_log(fixtures).matches.result
     slope = fit_logistic(logit[:, None], result, np.ones(1_000), 1e-3)[0]
     assert 0.6 < slope < 1.6
+
+
+def test_the_informative_one_of_many_prematch_columns_is_used():
+    generator = np.random.default_rng(0)
+    log = SimulatedGame(GameRules(player_count=3_000), seed=0).simulate_log(600, 20)
+    noise = {f"prematch_{index}": generator.normal(size=len(log)) for index in range(40)}
+    log = log.with_columns(**noise).rename({"impact": "prematch_rating"})
+    models = fit_models(log)
+    columns = models.components[NAME].parameters["prematch_columns"]
+    assert len(columns) == MAX_PREMATCH_COLUMNS
+    assert models.vocabulary.layout.prematch_names.index("prematch_rating") in columns
+
+
+@pytest.mark.parametrize(("player_count", "has_effect"), [(8, True), (3_000, False)])
+def test_only_recurring_lineups_have_effects(player_count, has_effect):
+    log = SimulatedGame(GameRules(player_count=player_count), seed=0).simulate_log(300, 10)
+    kinds = fit_models(log).components[NAME].parameters["effect_kinds"]
+    assert any(EFFECT_KINDS[index].name == "lineup" for index in kinds) == has_effect

@@ -11,7 +11,7 @@ from optmatch_ml.matches import MISSING
 from optmatch_ml.simulation.game import GameRules, SimulatedGame
 from optmatch_ml.simulation.ground_truth import compute_expected_advantage
 from optmatch_ml.skill import fitting
-from optmatch_ml.skill.model import CONTRIBUTION_NAMES
+from optmatch_ml.skill.features import CONTRIBUTION_NAMES
 from optmatch_ml.skill.settings import SkillSettings
 from optmatch_warehouse.errors import OptMatchError
 from tests.ml.skill.logs import (
@@ -119,7 +119,7 @@ def test_the_code_that_unseen_ids_share_is_never_learned(models, fixtures):
     log = fixtures[2].with_columns(pl.col("player_id") + "-new")
     models.update_state(models.vocabulary.encode_log(log).matches)
     models.vocabulary.extend(log)
-    assert compute_signals(models, log)["is_new_player"].all()
+    assert not rate_players(models, log["player_id"]).match_count.any()
 
 
 def test_minutes_become_participation_weights():

@@ -4,7 +4,12 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from optmatch_warehouse.readers.batches import read_fixtures, read_frame
+from optmatch_warehouse.readers.batches import (
+    FRAME_PATH,
+    read_batch,
+    read_fixtures,
+    serialize_frame,
+)
 from tests.warehouse.readers.samples import (
     CLEAN_LOG,
     build_zip,
@@ -145,4 +150,9 @@ def test_files_pattern_selects_files_but_not_frames():
     assert read_content(LONG_TABLE, configuration, "Series-1.csv.gz").formats == ["mapping"]
     assert read_content(LONG_TABLE, configuration, "other.csv").formats == []
     frame = pl.read_csv(LONG_TABLE.encode())
-    assert read_frame(frame, "query", parse_settings(configuration)).appearances.height == 2
+    assert (
+        read_batch(
+            serialize_frame(frame), FRAME_PATH, parse_settings(configuration)
+        ).appearances.height
+        == 2
+    )

@@ -6,7 +6,12 @@ import polars as pl
 import pytest
 
 from optmatch_warehouse.errors import OptMatchError
-from optmatch_warehouse.readers.batches import read_fixtures, read_frame
+from optmatch_warehouse.readers.batches import (
+    FRAME_PATH,
+    read_batch,
+    read_fixtures,
+    serialize_frame,
+)
 from optmatch_warehouse.settings import LogSettings
 from tests.warehouse.readers.samples import (
     CLEAN_LOG,
@@ -138,7 +143,7 @@ def test_frame_with_database_types(repetition_count):
             pl.Series("items", [[1, 2]] * repetition_count),
         ]
     )
-    batch = read_frame(frame, "query", LogSettings())
+    batch = read_batch(serialize_frame(frame), FRAME_PATH, LogSettings())
     assert batch.rejected.rows() == []
     start_time = datetime(2024, 3, 1, tzinfo=UTC)
     expected = (str(UUID(int=1)), start_time, "a", "7", str(2**64 - 1), True, 2.5)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
+from deltalake import DeltaTable
 from polars.testing import assert_frame_equal
 
 from optmatch_warehouse.settings import LogSettings
@@ -73,6 +74,12 @@ class Game:
 
     def read_appearances(self, *arguments, **options):
         return self.warehouse.read_table("appearances", *arguments, **options)
+
+    def read_version(self, version):
+        """Return a past version of the appearances, as another Delta reader sees it."""
+        table = DeltaTable(self.warehouse.get_table_uri("appearances"), version)
+        rows = pl.DataFrame(table.to_pyarrow_table(engine="datafusion")).drop("_month")
+        return rows.sort("start_time", "side", "player_id")
 
     def list_match_ids(self, selection=None):
         return self.read_appearances(selection)["match_id"].unique(maintain_order=True).to_list()

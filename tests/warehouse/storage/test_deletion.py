@@ -24,7 +24,7 @@ def test_deleted_batch_leaves_the_tables_of_a_load_without_it(game, clean_game):
     game.publish_tables()
     assert_same_tables(game, clean_game)
     version = game.warehouse.get_table_version("appearances")
-    assert game.read_appearances(version=version).equals(clean_game.read_appearances())
+    assert game.read_version(version).equals(clean_game.read_appearances())
     assert game.read_reasons() == {}
     assert game.warehouse.read_table("batches").height == 2
     assert game.warehouse.delete_batch(prefix).removed.is_empty()

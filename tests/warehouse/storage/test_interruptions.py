@@ -6,23 +6,22 @@ from pathlib import Path
 import pytest
 from deltalake import DeltaTable
 
-from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.errors import OptMatchError, StorageError
 from optmatch_warehouse.storage import staging
-from optmatch_warehouse.storage.object_store import ObjectStore, StorageError
 from tests.warehouse.storage.logs import Game, assert_same_tables, build_match, build_matches
 
 
 def interrupt_write(monkeypatch, write_index):
     """Make one write stop halfway, as a kill or a full disk does. Nothing is written after it."""
-    write_bytes, counter = ObjectStore.write_bytes, itertools.count()
+    write_bytes, counter = Path.write_bytes, itertools.count()
 
-    def write_until_interrupted(store, path, content):
+    def write_until_interrupted(path, content):
         if next(counter) < write_index:
-            return write_bytes(store, path, content)
-        write_bytes(store, path, content[: len(content) // 2])
+            return write_bytes(path, content)
+        write_bytes(path, content[: len(content) // 2])
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(ObjectStore, "write_bytes", write_until_interrupted)
+    monkeypatch.setattr(Path, "write_bytes", write_until_interrupted)
 
 
 def ingest_directory(game):
@@ -89,7 +88,7 @@ def test_interrupted_backfill_resumes_as_the_same_command(game, monkeypatch):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_full_disk_is_a_clear_error(game):
     game.ingest_rows(build_matches([0]))
-    link = Path(game.uri, "manifest.json.tmp")
+    link = Path(game.uri, "manifest.json.partial")
     link.symlink_to("/dev/full")
     with pytest.raises(OptMatchError, match="the disk is full"):
         game.ingest_rows(build_matches([1]))

@@ -7,7 +7,6 @@ import pytest
 
 from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.selection import Selection
-from optmatch_warehouse.storage import staging
 from tests.warehouse.storage.logs import assert_same_tables, build_match, build_matches
 
 FOUR_SEASONS = build_matches([-1100, -730, -365, 0])
@@ -20,7 +19,7 @@ def list_files(game):
 def test_same_file_is_skipped_without_parsing_or_writing(game, monkeypatch):
     game.ingest_rows(build_matches([0, 1]))
     files = list_files(game)
-    monkeypatch.delattr(staging, "read_batch")
+    monkeypatch.delattr("optmatch_warehouse.readers.batches._BatchReader")
     summary = game.ingest_rows(build_matches([0, 1]), "copy")
     assert (summary.added_count, summary.skipped_count, summary.readable_batch_count) == (0, 2, 1)
     assert list_files(game) == files

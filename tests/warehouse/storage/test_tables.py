@@ -1,3 +1,4 @@
+import time
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -27,9 +28,8 @@ def test_late_match_equals_a_full_rebuild_and_only_its_month_is_written(game, cl
     game.ingest_rows(build_matches([0, 40]))
     game.warehouse.stage_batches([game.write_file("late", build_matches([5], kills=2))])
     assert game.warehouse.list_pending_months("appearances") == [MARCH]
-    assert game.warehouse.publish_months("appearances", [APRIL]) == 0
-    assert game.warehouse.publish_months("appearances", [MARCH, APRIL]) == 4
-    assert game.warehouse.publish_months("appearances", [MARCH, APRIL]) == 0
+    assert game.warehouse.publish_months("appearances") == 4
+    assert game.warehouse.publish_months("appearances") == 0
     clean_game.ingest_rows(build_matches([0, 40]) + build_matches([5], kills=2))
     assert_same_tables(game, clean_game)
 
@@ -51,7 +51,7 @@ def test_empty_results_have_the_full_schema(game):
         assert game.warehouse.read_table(name).is_empty()
     assert game.warehouse.read_match_index().is_empty()
     assert game.warehouse.count_recent_rejections() == (0, 0)
-    assert game.warehouse.prune_versions({}, 0) == 0
+    game.warehouse.prune_versions({}, 0)
     assert not Path(game.uri).exists()
     game.configure(seasons={"summer": {"from": "2024-06-01", "to": "2024-08-31"}})
     game.ingest_rows(build_matches([-730, 0], kills=1))
@@ -69,12 +69,11 @@ def test_season_comes_from_the_log_then_the_configuration_then_the_year(game):
     game.configure(seasons={"spring": {"from": "2024-03-01", "to": "2024-03-31"}})
     game.ingest_rows(build_matches([0, 40]) + build_matches([1, 3], season="S1"))
     for season, expected in {"S1": ["m1", "m3"], "spring": ["m0"], "2024": ["m40"]}.items():
-        assert game.list_match_ids(game.warehouse.resolve_range(season)) == expected
-    assert game.warehouse.resolve_range("S1") == Selection(date(2024, 3, 2), date(2024, 3, 4), "S1")
+        assert game.list_match_ids(Selection(season=season)) == expected
     with pytest.raises(OptMatchError, match="'S2' is unknown; known seasons: 2024, S1, spring"):
-        game.warehouse.resolve_range("S2")
+        game.list_match_ids(Selection(season="S2"))
     with pytest.raises(OptMatchError, match="must not be after"):
-        game.warehouse.resolve_range(first=APRIL, last=MARCH)
+        Selection(first=APRIL, last=MARCH)
 
 
 def test_days_and_months_follow_the_time_zone(game):
@@ -122,7 +121,7 @@ def test_edge_months_are_pending_until_replaced(game):
 def test_predictions_are_replaced_by_iteration_and_old_files_are_skipped(game):
     def write_predictions(iteration, **columns):
         rows = {"match_id": [f"m{iteration}"], "start_time": build_time(iteration), "model": "elo"}
-        game.warehouse.replace_partition("predictions", pl.DataFrame(rows | columns), iteration)
+        game.warehouse.replace_predictions(pl.DataFrame(rows | columns), iteration)
 
     write_predictions(1, logit=0.1)
     write_predictions(2, logit=0.2)
@@ -141,13 +140,25 @@ def test_pruning_keeps_protected_versions_and_batches_in_use(game):
         versions.append(game.warehouse.get_table_version("appearances"))
     game.warehouse.delete_batch(game.find_batch_id("3"))
     game.publish_tables()
-    assert game.warehouse.prune_versions({}, retention_days=7) == 0
-    assert game.warehouse.prune_versions({"appearances": {versions[1]}}, retention_days=0) > 0
+    game.warehouse.prune_versions({}, retention_days=7)
+    assert game.read_version(versions[0])["kills"].to_list() == [0] * 4
+    game.warehouse.prune_versions({"appearances": {versions[1]}}, retention_days=0)
     assert len(list(Path(game.uri).glob("tables/appearances/*/*.parquet"))) == 2
     assert len(list(Path(game.uri).glob("batches/*"))) == 3
-    assert game.read_appearances(version=versions[1])["kills"].to_list() == [1] * 4
-    with pytest.raises(OptMatchError):
-        game.read_appearances(version=versions[0])
+    assert game.read_version(versions[1])["kills"].to_list() == [1] * 4
+    with pytest.raises(Exception, match="not found"):
+        game.read_version(versions[0])
     game.warehouse.delete_batch(game.find_batch_id("2"))
     game.replay_batches()
     assert game.read_appearances()["kills"].to_list() == [1] * 4
+
+
+def test_ingest_alone_removes_the_ledger_copies_that_are_an_hour_old(game, monkeypatch):
+    for day in range(4):
+        game.ingest_rows(build_matches([day]), str(day))
+    assert len(list(Path(game.uri).glob("ledger/versions/*"))) == 4
+    later = time.time() + 3_601
+    monkeypatch.setattr(time, "time", lambda: later)
+    game.ingest_rows(build_matches([4]))
+    assert len(list(Path(game.uri).glob("ledger/versions/*"))) == 2
+    assert game.warehouse.read_match_index().height == 5

@@ -34,7 +34,7 @@ class Responses:
     documents: list[Any]
 
 
-def read_file(
+def decode_file(
     content: bytes, encoding: str, known_names: Collection[str]
 ) -> list[Table] | Responses:
     """Return what one file holds. `known_names` are column names that identify a header row.

@@ -31,7 +31,7 @@ RESULT_COLUMNS = ("won", "score")
 _TEXT_COLUMNS = [name for name, dtype in APPEARANCE_SCHEMA.items() if dtype == pl.String]
 _FIXTURE_COLUMNS = [("match_id",), ("side",), ("player_id", "hero")]
 _REQUIRED_COLUMNS = [*_FIXTURE_COLUMNS, ("start_time",), RESULT_COLUMNS]
-_ID_COLUMNS = ("match_id", "player_id", "hero", "party_id")
+ID_COLUMNS = ("match_id", "player_id", "hero", "party_id")
 _STEAM_ANONYMOUS_ID = "4294967295"
 _ROUNDED_ID_PATTERN = r"^\d([.,]\d+[eE]\+?|E\+)\d\d$"
 
@@ -119,7 +119,7 @@ def _apply_parser(parser: pl.Expr, column: pl.Series) -> pl.Series:
 @lru_cache(maxsize=256)
 def _build_text_parser(name: str, dtype: pl.DataType) -> pl.Expr:
     text = convert_to_text(name, dtype)
-    if name in _ID_COLUMNS:
+    if name in ID_COLUMNS:
         # pandas writes every id 7 as 7.0 in a column that has an empty cell.
         is_float = text.str.contains(r"^\d+\.0$").all()
         text = pl.when(is_float).then(text.str.strip_suffix(".0")).otherwise(text)

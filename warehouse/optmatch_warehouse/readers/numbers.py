@@ -6,6 +6,7 @@ import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
 
+NUMBER_START = r"^\W*\d"
 _FINITE_VALUES = pl.when(pl.all().is_finite()).then(pl.all())
 
 
@@ -56,7 +57,7 @@ def _parse_distinct(column: pl.Series) -> pl.DataFrame:
         column.unique()
         .drop_nulls()
         .to_frame("text")
-        .filter(pl.col("text").str.contains(r"^\W*\d"))
+        .filter(pl.col("text").str.contains(NUMBER_START))
         .with_columns(_parse_with(text, ".", ","), _parse_with(text, ",", "."))
     )
 

@@ -13,7 +13,7 @@ from optmatch_warehouse.errors import OptMatchError
 from optmatch_warehouse.readers.archives import extract_members
 from optmatch_warehouse.readers.batches import read_batch
 from optmatch_warehouse.readers.column_names import normalize_name
-from optmatch_warehouse.readers.files import Responses, read_file
+from optmatch_warehouse.readers.files import Responses, decode_file
 from optmatch_warehouse.readers.inference import Rules, infer_rules
 from optmatch_warehouse.readers.joins import join_tables
 from optmatch_warehouse.readers.layouts import collect_built_in_names
@@ -102,7 +102,7 @@ def _read_tables(sample_path: str) -> Iterator[tuple[str, Table]]:
             if isinstance(content, OptMatchError):
                 continue
             try:
-                tables = read_file(content, settings.encoding, collect_built_in_names())
+                tables = decode_file(content, settings.encoding, collect_built_in_names())
             except OptMatchError, pl.exceptions.PolarsError, OSError:
                 continue
             if not isinstance(tables, Responses):

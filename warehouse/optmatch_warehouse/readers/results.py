@@ -1,7 +1,7 @@
 """What the readers return for one batch."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -69,6 +69,22 @@ def combine_batches(parts: list[ParsedBatch]) -> ParsedBatch:
         sorted({name for part in parts for name in part.ignored_columns}),
         sorted({name for part in parts for name in part.formats}),
     )
+
+
+def split_batch(batch: ParsedBatch, paths: list[str]) -> list[ParsedBatch]:
+    """Return the part of a `batch` without stints that comes from each of its files' `paths`."""
+    appearances, rejected = (
+        frame.partition_by("source_path", as_dict=True)
+        for frame in (batch.appearances, batch.rejected)
+    )
+    return [
+        replace(
+            batch,
+            appearances=appearances.get((path,), _EMPTY_APPEARANCES),
+            rejected=rejected.get((path,), _EMPTY_REJECTED),
+        )
+        for path in paths
+    ]
 
 
 def _concatenate_frames(frames: list[pl.DataFrame]) -> pl.DataFrame:

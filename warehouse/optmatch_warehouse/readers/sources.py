@@ -33,6 +33,11 @@ class Source:
     _read: Callable[[], bytes] = field(repr=False, compare=False)
     _max_file_bytes: int = field(repr=False, compare=False)
 
+    @property
+    def signature(self) -> tuple[int, float]:
+        """Values that change whenever the content does."""
+        return self.size, self.modified_time
+
     def read_bytes(self) -> bytes:
         """Return the content.
 

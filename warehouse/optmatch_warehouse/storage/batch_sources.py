@@ -1,6 +1,5 @@
 """The inputs of a staging command: files, a data frame, or the retained batches."""
 
-import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,11 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
-from optmatch_warehouse.readers.sources import list_sources
+from optmatch_warehouse.readers.batches import FRAME_PATH, serialize_frame
+from optmatch_warehouse.readers.sources import Source, list_sources
 from optmatch_warehouse.settings import LogSettings
 from optmatch_warehouse.storage.ledger import Ledger, get_batch_path
-
-_FRAME_PATH = "dataframe.parquet"
 
 
 @dataclass(frozen=True)
@@ -28,14 +26,14 @@ class BatchSource:
 
 
 def list_batch_sources(
-    sources: Sequence[str] | pl.DataFrame, settings: LogSettings
+    sources: Sequence[str | Source] | pl.DataFrame, settings: LogSettings
 ) -> list[BatchSource]:
-    """Return the batches under some paths, or a frame as one Parquet batch."""
+    """Return the batches of some paths or listed files, or a frame as one Parquet batch."""
     if isinstance(sources, pl.DataFrame):
-        output = io.BytesIO()
-        sources.write_parquet(output)
-        return [BatchSource(_FRAME_PATH, output.getvalue, is_named=True)]
-    named_paths = {*sources, *(str(Path(path).absolute()) for path in sources)}
+        return [BatchSource(FRAME_PATH, partial(serialize_frame, sources), is_named=True)]
+    paths = [source for source in sources if isinstance(source, str)]
+    listed = [source for source in sources if isinstance(source, Source)]
+    named_paths = {*paths, *(str(Path(path).absolute()) for path in paths)}
     return [
         BatchSource(
             # A file name need not be valid UTF-8, but a table's text must be.
@@ -43,7 +41,7 @@ def list_batch_sources(
             source.read_bytes,
             is_named=source.path in named_paths,
         )
-        for source in list_sources(sources, settings)
+        for source in listed + list_sources(paths, settings)
     ]
 
 

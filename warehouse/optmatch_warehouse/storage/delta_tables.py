@@ -11,7 +11,8 @@ import polars as pl
 from deltalake import DeltaTable, Schema
 from deltalake.transaction import AddAction, create_table_with_add_actions
 
-from optmatch_warehouse.storage.object_store import ObjectStore, translate_errors
+from optmatch_warehouse.errors import translate_errors
+from optmatch_warehouse.storage.object_store import ObjectStore
 
 MONTH_COLUMN = "_month"
 
@@ -104,17 +105,16 @@ class PartitionedTable:
             table.update_incremental()
             return table.version()
 
-    def vacuum_files(self, retained_versions: set[int], retention_days: int) -> int:
-        """Remove the files that were replaced before the retention period; return their count."""
+    def vacuum_files(self, retained_versions: set[int], retention_days: int) -> None:
+        """Remove the files that were replaced before the retention period."""
         with translate_errors(self.uri):
-            removed = self.open_version().vacuum(
+            self.open_version().vacuum(
                 retention_hours=24 * retention_days,
                 dry_run=False,
                 enforce_retention_duration=False,
                 full=True,
                 keep_versions=sorted(retained_versions),
             )
-        return len(removed)
 
 
 def read_schema(table: DeltaTable) -> pl.Schema:

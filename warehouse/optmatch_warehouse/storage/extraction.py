@@ -8,7 +8,7 @@ import polars as pl
 
 from optmatch_warehouse.hashing import build_content_hash, build_row_hash
 from optmatch_warehouse.outliers import find_outlier_months
-from optmatch_warehouse.readers.batches import ParsedBatch
+from optmatch_warehouse.readers.results import ParsedBatch
 from optmatch_warehouse.selection import build_local_date
 from optmatch_warehouse.storage.ledger import Ledger, build_row_schema
 from optmatch_warehouse.storage.ledger_schemas import SEGMENT_CAPACITY

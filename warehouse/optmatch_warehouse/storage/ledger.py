@@ -1,11 +1,12 @@
 """The ledger: every version of every match, with changes held back until `commit`."""
 
+import os
 from collections.abc import Iterable
 from datetime import date
 
 import polars as pl
 
-from optmatch_warehouse.schemas import APPEARANCE_SCHEMA, STINT_SCHEMA
+from optmatch_warehouse.schemas import APPEARANCE_SCHEMA, EDGE_TABLES, MATCH_TABLES, STINT_SCHEMA
 from optmatch_warehouse.selection import build_local_month
 from optmatch_warehouse.settings import LogSettings
 from optmatch_warehouse.storage.ledger_schemas import (
@@ -16,9 +17,6 @@ from optmatch_warehouse.storage.ledger_schemas import (
 from optmatch_warehouse.storage.manifest import REWRITE, LedgerMonth, read_manifest, write_manifest
 from optmatch_warehouse.storage.object_store import ObjectStore
 from optmatch_warehouse.validation import VERSION_ID
-
-MATCH_TABLES = ("appearances", "stints")
-EDGE_TABLES = ("synergy_edges", "suppression_edges")
 
 
 def get_batch_path(batch_id: str) -> str:
@@ -53,7 +51,7 @@ class Ledger:
         self.store = store
         self.settings = settings
         self.manifest = read_manifest(store, settings.time_zone)
-        self._dry_run = dry_run
+        self.is_dry_run = dry_run
         self._changed_months: dict[date, pl.DataFrame] = {}
         self._catalogs: dict[str, pl.DataFrame] = {}
         self._changed_catalogs: set[str] = set()
@@ -66,6 +64,12 @@ class Ledger:
         paths = [committed[m].path for m in months if m in committed and m not in changed]
         frames = [changed[month].lazy() for month in months if month in changed]
         return pl.concat([self.store.scan_frames(paths, VERSION_SCHEMA), *frames])
+
+    def read_rejected_versions(self) -> pl.DataFrame:
+        """Return the versions that the version rules reject."""
+        months = {month for month, each in self.manifest.months.items() if each.has_rejections}
+        scan = self.scan_versions(months | self._changed_months.keys())
+        return scan.drop_nulls("reason").collect()
 
     def read_versions(self, column: str, values: pl.Series | list[int]) -> pl.DataFrame:
         """Return the versions whose `column` is one of `values`."""
@@ -103,7 +107,7 @@ class Ledger:
 
     def retain_batch(self, batch_id: str, content: bytes) -> None:
         """Keep the raw content of a batch that the ledger does not refer to yet."""
-        if not self._dry_run:
+        if not self.is_dry_run:
             self.store.write_bytes(get_batch_path(batch_id), content)
 
     def allocate_segment(self) -> int:
@@ -114,7 +118,7 @@ class Ledger:
     def write_segment(self, segment: int, table: str, rows: pl.DataFrame) -> None:
         """Keep the appearances or stints of new versions."""
         path = get_segment_path(segment, table)
-        if self._dry_run:
+        if self.is_dry_run:
             self._unwritten_segments[path] = rows
         elif rows.height:
             self.store.write_frame(path, rows)
@@ -153,7 +157,7 @@ class Ledger:
 
     def commit(self, force: bool = False) -> None:
         """Write the changes, and make all of them visible at once by replacing the manifest."""
-        if self._dry_run or not (force or self._changed_months or self._changed_catalogs):
+        if self.is_dry_run or not (force or self._changed_months or self._changed_catalogs):
             return
         revision = self.manifest.revision + 1
         for month in sorted(self._changed_months):
@@ -171,11 +175,13 @@ class Ledger:
         if versions.is_empty():
             self.manifest.months.pop(month, None)
             return
-        path = f"ledger/versions/{month:%Y-%m}-{revision:08d}.parquet"
+        # The random part keeps names unique if the warehouse is deleted and built again.
+        path = f"ledger/versions/{month:%Y-%m}-{revision:08d}-{os.urandom(4).hex()}.parquet"
         self.store.write_frame(path, versions.sort("start_time", "match_id"))
         self.manifest.months[month] = LedgerMonth(
             path=path,
             match_count=stored["match_hash"].count(),
+            has_rejections=versions["reason"].count() > 0,
             extra_columns={table: _list_extra_columns(table, stored) for table in MATCH_TABLES},
         )
 

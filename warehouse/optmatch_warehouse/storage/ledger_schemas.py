@@ -9,6 +9,7 @@ from optmatch_warehouse.validation import VERSION_ID
 type ConflictPolicy = Literal["replace", "keep", "overwrite"]
 type Outcome = Literal["added", "merged", "replaced", "skipped", "conflict", "rejected"]
 
+BATCH_KEYS = ["batch_id", "batch_path"]
 SEGMENT_CAPACITY = 2**32
 """A version's rows are in the segment numbered `_version_id // SEGMENT_CAPACITY`."""
 

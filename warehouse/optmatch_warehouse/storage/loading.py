@@ -6,15 +6,13 @@ from datetime import datetime
 
 import polars as pl
 
-from optmatch_warehouse.readers.batches import ParsedBatch
+from optmatch_warehouse.readers.results import ParsedBatch
 from optmatch_warehouse.selection import Selection, compute_season_ranges
 from optmatch_warehouse.storage.extraction import Extraction, extract_versions
 from optmatch_warehouse.storage.ledger import Ledger
-from optmatch_warehouse.storage.ledger_schemas import LOAD_SCHEMA, ConflictPolicy
+from optmatch_warehouse.storage.ledger_schemas import BATCH_KEYS, LOAD_SCHEMA, ConflictPolicy
 from optmatch_warehouse.storage.resolution import update_matches
 from optmatch_warehouse.validation import VERSION_ID
-
-_BATCH_KEYS = ["batch_id", "batch_path"]
 
 
 @dataclass(frozen=True)
@@ -102,11 +100,11 @@ class Loader:
         batches = (
             self._ledger.read_catalog("loads")
             .filter(pl.col("load_id").is_in([load.load_id for load in loads]))
-            .unique(_BATCH_KEYS)
-            .select("load_id", *_BATCH_KEYS)
+            .unique(BATCH_KEYS)
+            .select("load_id", *BATCH_KEYS)
         )
         others = self._ledger.read_catalog("rejections").join(
-            batches, on=_BATCH_KEYS, how="anti", maintain_order="left"
+            batches, on=BATCH_KEYS, how="anti", maintain_order="left"
         )
         self._ledger.replace_catalog("rejections", others, rejections.join(batches, on="load_id"))
 

@@ -19,6 +19,7 @@ class LedgerMonth(BaseModel):
 
     path: str
     match_count: int
+    has_rejections: bool = True
     extra_columns: dict[str, list[str]]
     """By table: the numeric columns beyond its declared schema."""
 
@@ -70,4 +71,4 @@ def read_manifest(store: ObjectStore, time_zone: str) -> Manifest:
 def write_manifest(store: ObjectStore, manifest: Manifest) -> None:
     """Commit `manifest` as the next revision."""
     manifest.revision += 1
-    store.replace_bytes(MANIFEST_PATH, manifest.model_dump_json().encode())
+    store.write_bytes(MANIFEST_PATH, manifest.model_dump_json().encode())

@@ -3,38 +3,17 @@
 import io
 import os
 import posixpath
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.errors import translate_errors
+from optmatch_warehouse.file_io import write_file
 
 # Small enough for min-max statistics to skip most of a large file.
 _ROW_GROUP_SIZE = 2**17
-
-
-class StorageError(OptMatchError):
-    """A failed read or write. The warehouse is intact, and the command can be repeated."""
-
-
-@contextmanager
-def translate_errors(uri: str, error_type: type[Exception] = Exception) -> Iterator[None]:
-    """Convert `error_type` to StorageError. Each storage backend has its own exception types."""
-    try:
-        yield
-    except OptMatchError:
-        raise
-    except error_type as error:
-        if "No space left" in str(error) or "quota exceeded" in str(error):
-            raise StorageError(
-                f"cannot write {uri}: the disk is full (no space left on device). "
-                "Stored data is intact; free some space and repeat the command"
-            ) from error
-        raise StorageError(f"cannot access {uri}: {error}") from error
 
 
 class ObjectStore:
@@ -74,18 +53,8 @@ class ObjectStore:
                 return None
 
     def write_bytes(self, path: str, content: bytes) -> None:
-        """Write a file that no committed state refers to yet. An interruption truncates it."""
-        with translate_errors(self.get_uri(path)):
-            self._filesystem.pipe_file(self.get_uri(path), content)
-
-    def replace_bytes(self, path: str, content: bytes) -> None:
-        """Replace a file atomically, as a single upload to an object store already does."""
-        if not self.is_local:
-            self.write_bytes(path, content)
-            return
-        self.write_bytes(f"{path}.tmp", content)
-        with translate_errors(self.get_uri(path)):
-            Path(self.get_uri(f"{path}.tmp")).replace(self.get_uri(path))
+        """Write or replace a file atomically."""
+        write_file(self.get_uri(path), content)
 
     def write_frame(self, path: str, frame: pl.DataFrame) -> int:
         """Write `frame` as Parquet without its all-null columns, and return the size in bytes."""
@@ -112,7 +81,7 @@ class ObjectStore:
         )
 
     def list_files(self, directory: str) -> set[str]:
-        """Return the paths of the files directly inside `directory`."""
+        """Return the paths of the files in `directory`."""
         with translate_errors(self.get_uri(directory)):
             names = self._filesystem.find(self.get_uri(directory))
         return {f"{directory}/{posixpath.basename(name)}" for name in names}

@@ -6,31 +6,22 @@ from datetime import date
 import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
+from optmatch_warehouse.schemas import EDGE_SCHEMA
 from optmatch_warehouse.selection import build_local_month
 from optmatch_warehouse.storage.delta_tables import MONTH_COLUMN, PartitionedTable, read_schema
 from optmatch_warehouse.storage.ledger import Ledger, build_row_schema
 from optmatch_warehouse.storage.manifest import REWRITE
 from optmatch_warehouse.storage.unions import read_stored_rows
 
-EDGE_SCHEMA = pl.Schema(
-    {
-        "date": pl.Date(),
-        "source": pl.String(),
-        "target": pl.String(),
-        "weight": pl.Int64(),
-        "match_count": pl.Int64(),
-    }
-)
 # Bounds the rows that are in memory at once.
 _MATCHES_PER_READ = 500_000
 
 
-def publish_months(ledger: Ledger, name: str, months: Iterable[date] | None) -> int:
+def publish_months(ledger: Ledger, name: str) -> int:
     """Copy the pending months of appearances or stints from the ledger; return the row count."""
     manifest = ledger.manifest
     pending = manifest.pending_months.get(name, {})
-    selected = set(pending) if months is None else pending.keys() & truncate_dates(months)
-    if not selected:
+    if not pending:
         return 0
     table = PartitionedTable(ledger.store, name)
     latest = table.find_latest()
@@ -38,7 +29,7 @@ def publish_months(ledger: Ledger, name: str, months: Iterable[date] | None) -> 
     if latest and not table.has_same_files(latest, manifest.table_versions.get(name)):
         # An interrupted command may have appended the pending rows already.
         pending.update(dict.fromkeys(pending, REWRITE))
-    first_ids = {month: pending[month] for month in sorted(selected)}
+    first_ids = dict(sorted(pending.items()))
     drops_columns = latest is not None and not read_schema(latest).keys() <= schema.keys()
     if drops_columns:
         first_ids = dict.fromkeys(sorted({*manifest.months, *pending}), REWRITE)
@@ -68,17 +59,17 @@ def replace_months(ledger: Ledger, name: str, edges: pl.DataFrame, months: Itera
         _record_version(ledger, name, version, replaced)
 
 
-def replace_iteration(ledger: Ledger, name: str, rows: pl.DataFrame, iteration: int) -> None:
+def replace_predictions(ledger: Ledger, rows: pl.DataFrame, iteration: int) -> None:
     """Replace the rows that one iteration of the learning loop wrote."""
     rows = rows.with_columns(
         pl.selectors.datetime().dt.convert_time_zone("UTC").dt.cast_time_unit("us"),
         pl.selectors.integer().cast(pl.Int64),
         pl.selectors.float().cast(pl.Float64),
     ).with_columns(iteration=pl.lit(iteration, pl.Int64))
-    table = PartitionedTable(ledger.store, name)
+    table = PartitionedTable(ledger.store, "predictions")
     files = [table.write_file(iteration, rows)] if rows.height else []
     version = table.commit_files(table.find_latest(), files, rows.schema, [iteration])
-    _record_version(ledger, name, version, [])
+    _record_version(ledger, "predictions", version, [])
 
 
 def truncate_dates(dates: Iterable[date]) -> set[date]:

@@ -8,10 +8,9 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
-from optmatch_warehouse.schemas import APPEARANCE_SCHEMA
+from optmatch_warehouse.schemas import APPEARANCE_SCHEMA, EDGE_SCHEMA, EDGE_TABLES, MATCH_TABLES
 from optmatch_warehouse.selection import (
     Selection,
-    build_local_month,
     check_season,
     compute_season_ranges,
 )
@@ -21,9 +20,8 @@ from optmatch_warehouse.storage.delta_tables import (
     PartitionedTable,
     read_schema,
 )
-from optmatch_warehouse.storage.ledger import EDGE_TABLES, MATCH_TABLES, Ledger, build_row_schema
+from optmatch_warehouse.storage.ledger import Ledger, build_row_schema
 from optmatch_warehouse.storage.manifest import REWRITE
-from optmatch_warehouse.storage.publishing import EDGE_SCHEMA
 from optmatch_warehouse.storage.reporting import read_batches, read_rejected_records
 from optmatch_warehouse.storage.unions import read_stored_rows
 
@@ -57,7 +55,7 @@ class Query:
     start_after: datetime | None
     months: set[date] | None
     columns: Sequence[str] | None
-    version: int | None
+    sort: bool
 
 
 def find_date_bounds(ledger: Ledger, selection: Selection) -> tuple[date, date]:
@@ -75,7 +73,7 @@ def find_date_bounds(ledger: Ledger, selection: Selection) -> tuple[date, date]:
 
 
 def read_table(ledger: Ledger, query: Query) -> pl.DataFrame:
-    """Return the selected rows in a deterministic order, with times in the game's time zone."""
+    """Return the selected rows, with times in the game's time zone."""
     bounds = find_date_bounds(ledger, query.selection)
     if query.name in LEDGER_VIEWS:
         rows = _read_view(ledger, query)
@@ -111,7 +109,7 @@ def _scan_table(ledger: Ledger, query: Query, bounds: tuple[date, date]) -> pl.L
         is_listed = query.months is None or month in query.months
         return is_listed and first.replace(day=1) <= month <= last
 
-    pending = manifest.pending_months.get(name, {}) if query.version is None else {}
+    pending = manifest.pending_months.get(name, {})
     pending_months = sorted(filter(is_selected, pending))
     if pending_months and name in EDGE_TABLES:
         raise OptMatchError(
@@ -119,11 +117,11 @@ def _scan_table(ledger: Ledger, query: Query, bounds: tuple[date, date]) -> pl.L
         )
     schema = _get_current_schema(ledger, name)
     paths = []
-    version = manifest.table_versions.get(name) if query.version is None else query.version
+    version = manifest.table_versions.get(name)
     if version is not None:
         table = PartitionedTable(ledger.store, name)
         snapshot = table.open_version(version)
-        if query.version is not None or name == "predictions":
+        if name == "predictions":
             schema = read_schema(snapshot)
         paths = table.list_files(snapshot, _list_file_filters(query))
         if name != "predictions":
@@ -161,8 +159,6 @@ def _filter_rows(
         return scan.filter(pl.col("date").is_between(*bounds))
     if query.start_after:
         scan = scan.filter(pl.col("start_time") > query.start_after.astimezone(UTC))
-    if query.months is not None and query.name == "predictions":
-        scan = scan.filter(build_local_month(ledger.manifest.time_zone).is_in(list(query.months)))
     is_selected = query.selection.build_predicate(ledger.settings)
     if query.name == "appearances" or query.selection.season is None:
         return scan.filter(is_selected)
@@ -175,11 +171,11 @@ def _sort_rows(scan: pl.LazyFrame, query: Query) -> pl.DataFrame:
     if query.name in MATCH_TABLES:
         # Delta lists added columns in their order of arrival.
         names = list(dict.fromkeys([*build_row_schema(query.name, []), *sorted(names)]))
-    keys = [name for name in _SORT_KEYS[query.name] if name in names]
+    keys = [name for name in _SORT_KEYS[query.name] if name in names and query.sort]
     others = [name for name in query.columns or names if name not in keys]
     rows = scan.select(name for name in names if name in keys or name in others).collect()
     # Anonymous rows can tie on every key, so their values decide.
-    if query.name == "appearances" and rows["player_id"].has_nulls():
+    if keys and query.name == "appearances" and rows["player_id"].has_nulls():
         keys += others
     keys = [name for name in keys if rows[name].null_count() < rows.height]
     return rows.sort(keys, nulls_last=True, maintain_order=True) if keys else rows

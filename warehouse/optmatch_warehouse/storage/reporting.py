@@ -6,15 +6,14 @@ from typing import get_args
 
 import polars as pl
 
-from optmatch_warehouse.readers.batches import REJECTED_SCHEMA, ParsedBatch
+from optmatch_warehouse.readers.results import REJECTED_SCHEMA, ParsedBatch
 from optmatch_warehouse.selection import Selection
 from optmatch_warehouse.storage.extraction import IS_STINT_REJECTION
 from optmatch_warehouse.storage.ledger import Ledger
-from optmatch_warehouse.storage.ledger_schemas import REJECTION_SCHEMA, Outcome
+from optmatch_warehouse.storage.ledger_schemas import BATCH_KEYS, REJECTION_SCHEMA, Outcome
 from optmatch_warehouse.storage.loading import Loader
 from optmatch_warehouse.storage.summaries import IngestSummary
 
-_BATCH_KEYS = ["batch_id", "batch_path"]
 _IS_FAULT = ~pl.col("is_unplayed") & ~IS_STINT_REJECTION
 
 
@@ -47,9 +46,10 @@ class CommandLog:
 
 def read_rejected_records(ledger: Ledger) -> pl.DataFrame:
     """Return the permanent rejections, and the versions that the version rules reject now."""
-    loads = ledger.read_catalog("loads").select("load_id", *_BATCH_KEYS)
-    versions = ledger.scan_versions().filter(pl.col("reason").is_not_null()).collect()
-    versions = versions.join(loads, on="load_id").with_columns(is_unplayed=False)
+    loads = ledger.read_catalog("loads").select("load_id", *BATCH_KEYS)
+    versions = (
+        ledger.read_rejected_versions().join(loads, on="load_id").with_columns(is_unplayed=False)
+    )
     records = pl.concat(
         [ledger.read_catalog("rejections"), versions.select(REJECTION_SCHEMA.names())]
     )
@@ -66,7 +66,7 @@ def read_batches(ledger: Ledger) -> pl.DataFrame:
     )
     rejection_counts = (
         read_rejected_records(ledger)
-        .group_by(_BATCH_KEYS)
+        .group_by(BATCH_KEYS)
         .agg(rejected_count=_IS_FAULT.sum(), unplayed_count=pl.sum("is_unplayed"))
     )
     counts = pl.col("^.*_count$")
@@ -74,9 +74,9 @@ def read_batches(ledger: Ledger) -> pl.DataFrame:
         ledger.read_catalog("loads")
         .drop("version_count")
         .join(version_counts.collect(), on="load_id", how="left")
-        .group_by(_BATCH_KEYS)
+        .group_by(BATCH_KEYS)
         .agg(pl.col("ingested_at", "sequence").min(), pl.max("is_readable"), counts.sum())
-        .join(rejection_counts, on=_BATCH_KEYS, how="left")
+        .join(rejection_counts, on=BATCH_KEYS, how="left")
         .with_columns(counts.fill_null(0).cast(pl.Int64))
         .with_columns(match_count=pl.sum_horizontal(counts))
         .rename({"batch_path": "source_path"})
@@ -93,7 +93,7 @@ def count_recent_rejections(ledger: Ledger, since: datetime | None) -> tuple[int
     is_recent = pl.col("ingested_at") > since if since else pl.col("sequence") == pl.max("sequence")
     loads = ledger.read_catalog("loads").filter(is_recent)
     rejected = (
-        read_rejected_records(ledger).join(loads, on=_BATCH_KEYS, how="semi").filter(_IS_FAULT)
+        read_rejected_records(ledger).join(loads, on=BATCH_KEYS, how="semi").filter(_IS_FAULT)
     )
     if since and rejected.height:
         stored = (
@@ -103,12 +103,12 @@ def count_recent_rejections(ledger: Ledger, since: datetime | None) -> tuple[int
         )
         load_ids = stored.group_by("match_id").agg(stored_load_id=pl.max("load_id")).collect()
         rejected = rejected.join(
-            loads.group_by(_BATCH_KEYS).agg(own_load_id=pl.max("load_id")), on=_BATCH_KEYS
+            loads.group_by(BATCH_KEYS).agg(own_load_id=pl.max("load_id")), on=BATCH_KEYS
         )
         rejected = rejected.join(load_ids, on="match_id", how="left").filter(
             pl.col("stored_load_id").fill_null(-1) <= pl.col("own_load_id")
         )
-    invalid = ledger.read_catalog("rejections").join(loads, on=_BATCH_KEYS, how="semi")
+    invalid = ledger.read_catalog("rejections").join(loads, on=BATCH_KEYS, how="semi")
     total_count = int(loads["version_count"].sum()) + invalid.filter(_IS_FAULT).height
     return rejected.height, total_count
 
@@ -127,12 +127,12 @@ def summarize_command(
     skipped_count = skipped.select(pl.len()).collect().item() + loader.repeated_count
     batches = pl.DataFrame(
         [*log.batches, *((None, path) for path in log.read_errors)],
-        dict.fromkeys(_BATCH_KEYS, pl.String),
+        dict.fromkeys(BATCH_KEYS, pl.String),
         orient="row",
     )
     rejected = (
         read_rejected_records(ledger)
-        .join(batches, on=_BATCH_KEYS, how="semi", nulls_equal=True, maintain_order="left")
+        .join(batches, on=BATCH_KEYS, how="semi", nulls_equal=True, maintain_order="left")
         .filter(is_selected | pl.col("start_time").is_null())
     )
     rejected = pl.concat([rejected.select(REJECTED_SCHEMA.names()), *log.failed_replays])

@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import polars as pl
 
 from optmatch_warehouse.errors import OptMatchError
-from optmatch_warehouse.readers.batches import ParsedBatch, read_batch
+from optmatch_warehouse.readers.batches import read_batches
+from optmatch_warehouse.readers.results import ParsedBatch
+from optmatch_warehouse.schemas import ProgressCallback
 from optmatch_warehouse.selection import ALL_MATCHES, Selection, check_season, compute_season_ranges
-from optmatch_warehouse.settings import LogSettings
 from optmatch_warehouse.storage.batch_sources import BatchSource
 from optmatch_warehouse.storage.ledger import Ledger
 from optmatch_warehouse.storage.ledger_schemas import REJECTION_SCHEMA, ConflictPolicy
@@ -20,18 +21,23 @@ from optmatch_warehouse.storage.reporting import (
     read_rejected_records,
     summarize_command,
 )
+from optmatch_warehouse.storage.retention import prune_ledger_copies
 from optmatch_warehouse.storage.summaries import IngestSummary
-
-type ProgressCallback = Callable[[int, int], None]
 
 # A chunk bounds the memory of a command, and the work that an interruption loses.
 CHUNK_ROW_COUNT = 2_000_000
 CHUNK_BATCH_COUNT = 10_000
-_PARSING_KEYS = LogSettings.model_fields.keys() - {"source"}
+# Consecutive small batches are parsed together, up to these totals.
+GROUP_BATCH_COUNT = 250
+GROUP_BYTE_COUNT = 4_000_000
 
 
-def _hash_text(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+@dataclass(frozen=True)
+class _UnparsedBatch:
+    path: str
+    content: bytes
+    is_loaded: bool
+    is_replayed: bool
 
 
 class StagingCommand:
@@ -44,7 +50,7 @@ class StagingCommand:
         self._on_conflict: ConflictPolicy = on_conflict
         self._selection = selection
         self._replay = replay
-        self._settings_hash = _hash_text(ledger.settings.model_dump_json(include=_PARSING_KEYS))
+        self._settings_hash = ledger.settings.compute_parsing_hash()
         self._started_at = datetime.now(UTC)
         self._loads = read_loads(ledger)
         tombstones = ledger.read_catalog("tombstones")
@@ -55,6 +61,8 @@ class StagingCommand:
         self._log = CommandLog()
         self._chunk: list[tuple[Load, ParsedBatch]] = []
         self._chunk_row_count = 0
+        self._group: dict[str, _UnparsedBatch] = {}  # by batch id
+        self._failed_loads: list[Load] = []
         self._sequence = 0
         self._rejecting_batches: set[str] | None = None
 
@@ -69,12 +77,14 @@ class StagingCommand:
                 compute_season_ranges(ledger.scan_versions(), ledger.settings)
             )
         paths = [source.path for source in sources]
-        command_hash = _hash_text(repr((paths, self._on_conflict, self._selection)))
+        arguments = repr((paths, self._on_conflict, self._selection))
+        command_hash = hashlib.sha256(arguments.encode()).hexdigest()
         if manifest.unfinished_command != command_hash:
             manifest.command_count += 1
         self._sequence = manifest.command_count
         for index, source in enumerate(sources):
-            if self._chunk_row_count >= CHUNK_ROW_COUNT or len(self._chunk) >= CHUNK_BATCH_COUNT:
+            batch_count = len(self._chunk) + len(self._group)
+            if self._chunk_row_count >= CHUNK_ROW_COUNT or batch_count >= CHUNK_BATCH_COUNT:
                 self._apply_chunk()
                 # A replay is committed whole, since its partial result mixes two mappings.
                 if not self._replay and season in (None, *self._loader.seasons):
@@ -90,6 +100,7 @@ class StagingCommand:
         was_unfinished = manifest.unfinished_command is not None
         manifest.unfinished_command = None
         ledger.commit(force=was_unfinished)
+        prune_ledger_copies(ledger)
         return summarize_command(ledger, self._selection, self._log, self._loader)
 
     def _stage_source(self, source: BatchSource) -> None:
@@ -109,11 +120,13 @@ class StagingCommand:
             self._log.readable_count += 1
             self._log.deleted_batch_count += 1
             return
-        if not self._loads[batch_id]:
+        if not self._loads[batch_id] and batch_id not in self._group:
             self._ledger.retain_batch(batch_id, content)
         self._stage_batch(batch_id, source.path, lambda: content)
 
     def _stage_batch(self, batch_id: str, path: str, read_bytes: Callable[[], bytes]) -> None:
+        if batch_id in self._group:
+            self._parse_group()
         # A reader can depend on the file name, so a readable batch keeps its first path.
         path = next((load.batch_path for load in self._loads[batch_id] if load.is_readable), path)
         loads = [load for load in self._loads[batch_id] if load.batch_path == path]
@@ -124,7 +137,25 @@ class StagingCommand:
             self._log.record_batch(batch_id, path, any(load.is_readable for load in loads))
             self._log.skipped_load_ids.extend(load.load_id for load in loads)
             return
-        batch = read_batch(read_bytes(), path, self._ledger.settings)
+        unparsed = _UnparsedBatch(path, read_bytes(), is_loaded, is_retried or self._replay)
+        is_large = len(unparsed.content) >= GROUP_BYTE_COUNT
+        if is_large or any(path == other.path for other in self._group.values()):
+            self._parse_group()
+        self._group[batch_id] = unparsed
+        byte_count = sum(len(each.content) for each in self._group.values())
+        if len(self._group) >= GROUP_BATCH_COUNT or byte_count >= GROUP_BYTE_COUNT:
+            self._parse_group()
+
+    def _parse_group(self) -> None:
+        group, self._group = self._group, {}
+        contents = {each.path: each.content for each in group.values()}
+        batches = read_batches(contents, self._ledger.settings)
+        for (batch_id, unparsed), batch in zip(group.items(), batches, strict=True):
+            self._add_batch(batch_id, unparsed, batch)
+
+    def _add_batch(self, batch_id: str, unparsed: _UnparsedBatch, batch: ParsedBatch) -> None:
+        path = unparsed.path
+        loads = [load for load in self._loads[batch_id] if load.batch_path == path]
         is_readable = batch.appearances.height > 0 or batch.rejected["match_id"].count() > 0
         is_readable = is_readable or batch.rejected.is_empty()
         self._log.record_batch(batch_id, path, is_readable, batch)
@@ -132,11 +163,11 @@ class StagingCommand:
         if not is_readable and any(load.is_readable for load in loads):
             # A faulty mapping must not remove what the batch has loaded.
             self._log.failed_replays.append(batch.rejected)
-            save_loads(self._ledger, updated)
+            self._failed_loads += updated
             return
         updated = [replace(load, is_readable=is_readable) for load in updated]
-        parsed_loads = updated.copy() if is_retried or self._replay else []
-        if not is_loaded:
+        parsed_loads = updated.copy() if unparsed.is_replayed else []
+        if not unparsed.is_loaded:
             parsed_loads.append(self._create_load(batch_id, path, is_readable))
             updated.append(parsed_loads[-1])
         others = [load for load in self._loads[batch_id] if load.batch_path != path]
@@ -175,10 +206,13 @@ class StagingCommand:
         )
 
     def _apply_chunk(self) -> None:
+        self._parse_group()
+        if self._failed_loads:
+            save_loads(self._ledger, list(dict.fromkeys(self._failed_loads)))
         if self._chunk:
             self._log.parsed_load_ids.extend(load.load_id for load, _ in self._chunk)
             self._loader.apply_loads(self._chunk)
-        self._chunk, self._chunk_row_count = [], 0
+        self._chunk, self._failed_loads, self._chunk_row_count = [], [], 0
 
     def _save_read_errors(self, paths: list[str]) -> None:
         """Replace the records of files that could not be opened, which have no batch id."""

@@ -1,6 +1,7 @@
 """Rows that the readers of API responses and play-by-play build, one match at a time."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from operator import itemgetter
 
@@ -41,15 +42,15 @@ class RecordBuffer:
         """Return the buffered rows as typed frames."""
         batch = ParsedBatch()
         if self.appearances:
-            table = self._build_table()
-            batch = convert_match_log(table, settings, {}, needs_result=needs_result)
+            batch = convert_match_log(self.table, settings, {}, needs_result=needs_result)
         if self.stints:
             batch = replace(batch, stints=self._build_stints(settings))
         rejected = pl.concat([build_rejected(self.rejections), batch.rejected])
         return replace(batch, rejected=rejected, ignored_columns=[], formats=sorted(self.formats))
 
-    def _build_table(self) -> Table:
-        """Convert every value to text, since an API's types vary between responses."""
+    @cached_property
+    def table(self) -> Table:
+        """All appearances as text, since an API's types vary between responses."""
         names = dict.fromkeys(chain.from_iterable(self.appearances), pl.String())
         rows = [
             [None if value is None else str(value) for value in map(row.get, names)]
