@@ -6,11 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.instance import InstanceRef
+from dagster._core.instance.config import dagster_instance_config
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
+from optmatch_pipelines.event_log import PooledEventLogStorage
 from optmatch_warehouse.errors import OptMatchError
 
+STORAGE_KEYS = {"storage", "event_log_storage", "instance_class"}
 DEFAULT_INSTANCE_CONFIG = """\
 telemetry:
   enabled: false
@@ -40,8 +44,17 @@ def prepare_dagster_home(data_directory: Path) -> Path:
 @contextmanager
 def open_instance(data_directory: Path) -> Iterator[dg.DagsterInstance]:
     """Yield the instance that records the runs of this data directory."""
+    home = prepare_dagster_home(data_directory)
+    overrides = {}
+    if not STORAGE_KEYS & dagster_instance_config(str(home))[0].keys():
+        overrides["event_log_storage"] = {
+            "module": PooledEventLogStorage.__module__,
+            "class": PooledEventLogStorage.__name__,
+            "config": {"base_dir": str(home / "history" / "runs")},
+        }
     try:
-        with dg.DagsterInstance.from_config(str(prepare_dagster_home(data_directory))) as instance:
+        reference = InstanceRef.from_dir(str(home), overrides=overrides)
+        with dg.DagsterInstance.from_ref(reference) as instance:
             yield instance
     except Exception as error:
         # dagster-postgres wraps the error of its last connection attempt.

@@ -20,7 +20,8 @@ type Partition = date | int
 type FileFilter = tuple[str, str, Any]
 
 # Delta's default removes log entries after 30 days, which would make old versions unreadable.
-_CONFIGURATION = {"delta.enableExpiredLogCleanup": "false"}
+# Every read replays the commits since the last checkpoint, by default up to 100.
+_CONFIGURATION = {"delta.enableExpiredLogCleanup": "false", "delta.checkpointInterval": "10"}
 
 
 class PartitionedTable:
