@@ -64,6 +64,7 @@ def test_result_notations(values, expected):
         (["1.234,5", "0,25", "2.000"], ";", [1234.5, 0.25, 2000]),
         (["1.234", "2"], ";", [1.234, 2]),
         (["1\N{NO-BREAK SPACE}234", "\N{MINUS SIGN}2"], ",", [1234, -2]),
+        (["(6)", "1.5-", "\N{FULLWIDTH DIGIT SEVEN}", "3-1"], ",", [-6, -1.5, 7, None]),
         (["1", "2", "DNP", "n/a", "inf"], ",", [1, 2, None, None, None]),
     ],
 )

@@ -7,6 +7,10 @@ import polars as pl
 from optmatch_warehouse.errors import OptMatchError
 
 NUMBER_START = r"^\W*\d"
+# The full-width forms are at a fixed offset from ASCII.
+_ASCII_FORMS = {chr(0xFEE0 + ord(each)): each for each in "0123456789.,+-%"} | {
+    "\N{MINUS SIGN}": "-"
+}
 _FINITE_VALUES = pl.when(pl.all().is_finite()).then(pl.all())
 
 
@@ -51,7 +55,8 @@ def _cast_to_finite(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _parse_distinct(column: pl.Series) -> pl.DataFrame:
     """Return each distinct `text` with its value under each decimal separator, `.` and `,`."""
-    text = pl.col("text").str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+    text = pl.col("text").str.strip_chars().str.replace_many(_ASCII_FORMS)
+    text = text.str.replace(r"^(?:\((\d.*)\)|(\d.*)-)$", "-${1}${2}")  # (6) and 6- in accounting
     text = text.str.replace_all("[\\s'\N{RIGHT SINGLE QUOTATION MARK}](\\d{3})\\b", "${1}")
     return (
         column.unique()
