@@ -1,9 +1,10 @@
 """The whole pipeline at the OptMatch paper's industrial load, beside TrueSkill and OpenSkill.
 
-Usage: python -m benchmarks.scale [--scale 10] [--work-dir DIR]
+Usage: python -m benchmarks.scale [--scales 1 10] [--work-dir DIR]
 
 The log is simulated. A peer's time per match does not depend on the history's length, so its pass
-is timed on `--peer-match-count` matches and scaled to the whole log.
+is timed on `--peer-match-count` matches and scaled to the whole log. A scale multiplies the
+matches, the players and the days; a new day has the same match count at every scale.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ import polars as pl
 import trueskill
 from openskill.models import PlackettLuce
 
-from benchmarks.commands import measure_command
+from benchmarks.commands import Measurement, measure_command
 from benchmarks.shape_logs import move_to_past
 from optmatch import Client
 from optmatch.cli.output import print_table
@@ -29,11 +31,12 @@ MATCH_COUNT = 851_648
 PLAYER_COUNT = 33_873
 HERO_COUNT = 40
 DAY_COUNT = 120
+NEW_DAY_COUNT = 3
 PAST_DAY_COUNT = 3_650
 
 
 def write_logs(directory: Path, scale: float) -> None:
-    """Write the history in files of `MATCH_COUNT` matches at most, and one further day."""
+    """Write the history in files of `MATCH_COUNT` matches at most, and further days."""
     rules = GameRules(player_count=round(scale * PLAYER_COUNT), hero_count=HERO_COUNT)
     game, file_count = SimulatedGame(rules, seed=0), max(1, round(scale))
     (directory / "history").mkdir(parents=True)
@@ -42,8 +45,9 @@ def write_logs(directory: Path, scale: float) -> None:
             round(scale * MATCH_COUNT / file_count), DAY_COUNT, index * DAY_COUNT
         )
         move_to_past(log, PAST_DAY_COUNT).write_parquet(directory / "history" / f"{index}.parquet")
-    next_day = game.simulate_log(MATCH_COUNT // DAY_COUNT, 1, file_count * DAY_COUNT)
-    move_to_past(next_day, PAST_DAY_COUNT).write_parquet(directory / "next-day.parquet")
+    for day in range(NEW_DAY_COUNT):
+        log = game.simulate_log(MATCH_COUNT // DAY_COUNT, 1, file_count * DAY_COUNT + day)
+        move_to_past(log, PAST_DAY_COUNT).write_parquet(directory / f"day-{day}.parquet")
 
 
 def time_peer(
@@ -77,11 +81,12 @@ def time_filter(client: Client, log: pl.DataFrame) -> float:
 
 
 def tabulate_steps(client: Client) -> pl.DataFrame:
-    """Return the seconds that each asset took in each Dagster run."""
+    """Return the seconds that each asset took in the first and the last run."""
     with open_instance(client.game.data_directory) as instance:
+        runs = instance.get_runs()  # newest first
         rows = [
             (label, step.step_key.partition("__")[2], step.end_time - step.start_time)
-            for label, run in zip(("incremental", "first"), instance.get_runs(), strict=True)
+            for label, run in (("first", runs[-1]), ("incremental", runs[0]))
             for step in instance.get_run_step_stats(run.run_id)
         ]
     steps = pl.DataFrame(rows, ["run", "step", "seconds"], orient="row")
@@ -93,13 +98,14 @@ def tabulate_steps(client: Client) -> pl.DataFrame:
     )
 
 
-def run_benchmark(directory: Path, scale: float, peer_match_count: int) -> None:
-    """Print the timings, ratios and each asset's share."""
+def run_benchmark(directory: Path, scale: float, peer_match_count: int) -> dict[str, Measurement]:
+    """Print the timings, ratios and each asset's share, and return the runs by name."""
     write_logs(directory, scale)
-    runs = {
-        name: measure_command(directory / "data", "run", directory / source)
-        for name, source in (("first run", "history"), ("incremental run", "next-day.parquet"))
-    }
+    measure_run = partial(measure_command, directory / "data", "run")
+    runs = {"first run": measure_run(directory / "history")}
+    daily_runs = [measure_run(directory / f"day-{day}.parquet") for day in range(NEW_DAY_COUNT)]
+    daily_runs.sort(key=lambda run: run.seconds)
+    runs["incremental run (median)"] = daily_runs[NEW_DAY_COUNT // 2]
     log = pl.read_parquet(directory / "history" / "0.parquet")
     sample, match_count = log.head(6 * peer_match_count), round(scale * MATCH_COUNT)
     openskill, client = PlackettLuce(), Client(directory / "data")
@@ -108,7 +114,7 @@ def run_benchmark(directory: Path, scale: float, peer_match_count: int) -> None:
         "openskill": match_count * time_peer(sample, openskill.rating, openskill.rate),
         "skill filter": match_count * time_filter(client, log),
     }
-    print(f"{match_count:,} simulated matches")
+    print(f"\n{match_count:,} simulated matches")
     for name, seconds in passes.items():
         print(f"one pass of {name}: {seconds:.1f} s")
     speedup = passes["openskill"] / passes["skill filter"]
@@ -117,21 +123,27 @@ def run_benchmark(directory: Path, scale: float, peer_match_count: int) -> None:
         print(
             f"{name}: {run.seconds:.1f} s ({run.cpu_seconds:.1f} s of CPU), "
             f"{run.peak_gigabytes:.1f} GB, "
-            f"{run.seconds / passes['trueskill']:.2f} of the trueskill pass"
+            f"{run.seconds / passes['trueskill']:.3f} of the trueskill pass"
         )
     print_table(tabulate_steps(client), precision=2)
+    return runs
 
 
 def main() -> None:
-    """Run the benchmark."""
+    """Run the benchmark at each scale, and compare each with the first."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1.0, help="of the matches and the players")
-    parser.add_argument("--peer-match-count", type=int, default=30_000)
-    parser.add_argument("--work-dir", type=Path, help="keep the logs and the data directory here")
+    parser.add_argument("--scales", type=float, nargs="+", default=[1.0, 10.0])
+    parser.add_argument("--peer-match-count", type=int, default=50_000)
+    parser.add_argument("--work-dir", type=Path, help="keep the logs and data directories here")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary_directory:
-        directory = arguments.work_dir or Path(temporary_directory)
-        run_benchmark(directory, arguments.scale, arguments.peer_match_count)
+    reference: dict[str, Measurement] = {}
+    for scale in arguments.scales:
+        with tempfile.TemporaryDirectory() as temporary_directory:
+            directory = Path(arguments.work_dir or temporary_directory, f"{scale:g}")
+            runs = run_benchmark(directory, scale, arguments.peer_match_count)
+        for name, run in reference.items():
+            print(f"{name}: {runs[name].seconds / run.seconds:.2f} times the first scale's time")
+        reference = reference or runs
 
 
 if __name__ == "__main__":
