@@ -1,5 +1,6 @@
 """A game's configuration file."""
 
+import os
 import tomllib
 from datetime import date
 from pathlib import Path
@@ -62,4 +63,6 @@ def load_config(path: Path) -> GameConfig:
         raise OptMatchError(f"cannot read the configuration {path}: {error}") from None
     if config.source is None or "://" in config.source:
         return config
-    return config.model_copy(update={"source": str(path.parent / Path(config.source).expanduser())})
+    return config.model_copy(
+        update={"source": os.path.normpath(path.parent / Path(config.source).expanduser())}
+    )

@@ -23,15 +23,11 @@ class RunStatus(StrictModel):
     state: Literal["running", "succeeded", "failed"]
     step: str
     dagster_run_id: str
+    dagster_url: str = Field(default_factory=lambda data: build_dagster_url(data["dagster_run_id"]))
     mlflow_url: str | None = None
     message: str | None = None
     model_version: int | None = None  # the version that the run registered
     updated_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-
-    @property
-    def dagster_url(self) -> str:
-        """The address of the run's page."""
-        return build_dagster_url(self.dagster_run_id)
 
 
 def build_dagster_url(run_id: str) -> str:
@@ -59,7 +55,6 @@ def notify_failure(game: Game, status: RunStatus) -> None:
 
     payload = status.model_dump(mode="json") | {
         "game": game.name,
-        "dagster_url": status.dagster_url,
         "text": f"OptMatch: the step {status.step} of the game {game.name} failed.",
     }
     try:

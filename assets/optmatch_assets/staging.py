@@ -71,12 +71,13 @@ def log_ingest_summary(summary: IngestSummary) -> None:
     if summary.formats:
         logger.info("Formats: %s", ", ".join(summary.formats))
     if summary.ignored_columns:
-        logger.info("Ignored columns: %s", ", ".join(summary.ignored_columns))
+        scope = ", in at least one file" if summary.readable_batch_count > 1 else ""
+        logger.info("Ignored columns%s: %s", scope, ", ".join(summary.ignored_columns))
     if summary.deleted_count:
         logger.info("%d matches were deleted earlier, and stay deleted", summary.deleted_count)
     if summary.deleted_batch_count:
         logger.info(
-            "%d files were deleted earlier; to load one again, name it with --overwrite",
+            "%d file(s) were deleted earlier; to load one again, name it with --overwrite",
             summary.deleted_batch_count,
         )
     if summary.conflict_count:

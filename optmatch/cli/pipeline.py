@@ -88,7 +88,7 @@ def show_status(
     lines = {
         "Game": game,
         "Matches": f"{status.match_count}{dates}",
-        "Rejected": f"{status.rejected_count} records",
+        "Rejected": f"{status.rejected_count} record(s)",
         "Champion": "none",
         "Last run": "none",
     }
@@ -160,5 +160,6 @@ def _print_result(
     if client.game.registry.find_champion():
         print_message("\nNext:")
         report = ["report", "--output", "report.html"]
-        for arguments in (["predict", fixtures], ["plan", queue], report, ["ui"]):
+        pages = [] if client.game.config_path else [["ui"]]  # schedules ignore --config
+        for arguments in (["predict", fixtures], ["plan", queue], report, *pages):
             print_message(f"  {format_command(client, *arguments)}")

@@ -215,3 +215,17 @@ def test_a_full_refresh_recovers_from_lost_model_files(trained):
         trained.predict_matches(FIXTURES)
     trained.run_pipeline(full_refresh=True)
     assert len(trained.predict_matches(FIXTURES)) == 40
+
+
+def test_after_a_rollback_a_refit_is_compared_with_the_restored_champion(
+    trained_template, tmp_path
+):
+    config = LIGHT_CONFIG.replace("refit_fraction = 0.2", "refit_fraction = 0.01")
+    client = copy_client(trained_template, tmp_path / "data", config)
+    client.run_pipeline(select_days(30))
+    client.roll_back_champion()
+    first = client.run_pipeline(select_days(31)).record.decision
+    client.unpin_champion()
+    second = client.run_pipeline().record.decision
+    assert "log loss difference" in second
+    assert first == f"{second} None of this takes effect while the champion is pinned."

@@ -41,7 +41,7 @@ def restore_state(game: Game, record: IterationRecord, index: pl.DataFrame) -> t
         return load_models(champion), record.history.match_count
     candidates = [
         (checkpoint.history.match_count, version, subdirectory)
-        for checkpoint, version, subdirectory in _list_checkpoints(game)
+        for checkpoint, version, subdirectory in _list_checkpoints(game, champion)
         if checkpoint.fit == record.fit and checkpoint.history.is_prefix_of(index)
     ]
     if candidates:
@@ -60,9 +60,12 @@ def restore_state(game: Game, record: IterationRecord, index: pl.DataFrame) -> t
     return models, learned_count
 
 
-def _list_checkpoints(game: Game) -> Iterator[tuple[Checkpoint | IterationRecord, Version, str]]:
+def _list_checkpoints(
+    game: Game, champion: Version
+) -> Iterator[tuple[Checkpoint | IterationRecord, Version, str]]:
     for version in game.registry.list_retained_versions():
-        if game.registry.has_files(version):
+        # The matches that a later version learned must be scored by the champion itself.
+        if version.number <= champion.number and game.registry.has_files(version):
             yield game.registry.read_record(version), version, ""
             if (path := game.registry.fetch_files(version) / CHECKPOINT_PATH).exists():
                 yield Checkpoint.read(str(path)), version, CHECKPOINT_PATH

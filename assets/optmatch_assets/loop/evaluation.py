@@ -51,7 +51,8 @@ def evaluate_iteration(game: Game, plan: IterationPlan) -> IterationRecord:
     if plan.previous_version is not None and not plan.is_full_refresh:
         previous = game.registry.read_record(game.registry.get_champion())
     recent_index = index.tail(max(2 * MAX_WINDOW_SIZE, settings.window_match_count))
-    earlier = read_predictions(game, recent_index, plan.iteration - 1 if previous else 0)
+    # After a rollback, later iterations hold predictions that the champion did not make.
+    earlier = read_predictions(game, recent_index, previous.iteration if previous else 0)
 
     incumbent = _update_incumbent(game, index, previous) if previous else None
     refit = _update_refit(game, index, plan.refit, plan.component_names) if plan.refit else None
@@ -75,11 +76,12 @@ def evaluate_iteration(game: Game, plan: IterationPlan) -> IterationRecord:
     model_name, type_decision = select_model_type(
         window, model_name, eligible_names, settings.window_match_count
     )
+    pin_note = " None of this takes effect while the champion is pinned."
     record = IterationRecord(
         iteration=plan.iteration,
         created_at=datetime.now(UTC),
         model_name=model_name,
-        decision=f"{refit_decision} {type_decision}",
+        decision=f"{refit_decision} {type_decision}{pin_note * game.registry.is_pinned()}",
         history=plan.history,
         fit=selected.fit,
         last_fit_attempt=plan.refit or (previous.last_fit_attempt if previous else selected.fit),

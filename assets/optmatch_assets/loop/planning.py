@@ -20,7 +20,8 @@ def plan_iteration(game: Game, is_full_refresh: bool) -> IterationPlan | str:
     index = game.warehouse.read_match_index()
     if (missing_count := game.config.training.min_match_count - len(index)) > 0:
         note = " The champion is unchanged." if game.registry.find_champion() else ""
-        return f"{len(index)} matches are stored; training needs {missing_count} more.{note}"
+        stored = "1 match is" if len(index) == 1 else f"{len(index)} matches are"
+        return f"{stored} stored; training needs {missing_count} more.{note}"
     history, settings_digest = HistoryMark.create(index), compute_settings_digest(game.config)
     champion = game.registry.find_champion()
     iteration = game.registry.get_latest_number() + 1

@@ -68,7 +68,7 @@ def compute_metrics(predictions: pl.DataFrame) -> dict[str, float]:
 
 
 def bootstrap_statistic(
-    terms: Array, period: Array, statistic: Callable[[Array], Array]
+    terms: Array, period: Array, statistic: Callable[[Array], Array], *, remove_bias: bool = False
 ) -> Interval:
     """Return a `statistic` of the column means of (match, column) `terms`, without NaN rows.
 
@@ -84,8 +84,10 @@ def bootstrap_statistic(
     sums = np.column_stack([np.bincount(block, column) for column in terms.T])
     multiplicity = _sample_multiplicities(len(sums))  # (resample, block)
     means = multiplicity @ sums / (multiplicity @ np.bincount(block))[:, None]
-    lower, upper = np.quantile(statistic(means), [0.025, 0.975])
-    return Interval(float(statistic(terms.mean(axis=0)[None])[0]), float(lower), float(upper))
+    estimate = float(statistic(terms.mean(axis=0)[None])[0])
+    lower, median, upper = np.quantile(statistic(means), [0.025, 0.5, 0.975]).tolist()
+    bias = (median - estimate) * remove_bias
+    return Interval(estimate, lower - bias, upper - bias)
 
 
 def bootstrap_mean(values: Array, period: Array) -> Interval:
@@ -101,7 +103,12 @@ def bootstrap_calibration_error(
     terms = np.hstack([compute_calibration_residuals(frame) for frame in frames])
     signs = np.repeat([1.0, -1.0], CALIBRATION_BIN_COUNT)[: terms.shape[1]]
     period = predictions["period_start"].to_numpy()
-    return bootstrap_statistic(terms, period, lambda means: np.abs(means) @ signs)
+    # Resampling adds noise, which raises an absolute value on average.
+    interval = bootstrap_statistic(
+        terms, period, lambda means: np.abs(means) @ signs, remove_bias=True
+    )
+    lower = max(interval.lower, 0.0) if reference is None else interval.lower
+    return Interval(interval.estimate, lower, interval.upper)
 
 
 def compare_log_losses(first: pl.DataFrame, second: pl.DataFrame) -> Interval:

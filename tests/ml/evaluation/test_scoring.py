@@ -6,7 +6,11 @@ from sklearn.metrics import accuracy_score, brier_score_loss, log_loss
 from optmatch_ml.evaluation.backtest import run_backtest, summarize_backtest
 from optmatch_ml.evaluation.gate import evaluate_refit, find_sanity_failure, select_model_type
 from optmatch_ml.evaluation.history import find_split
-from optmatch_ml.evaluation.metrics import bootstrap_mean, compute_metrics
+from optmatch_ml.evaluation.metrics import (
+    bootstrap_calibration_error,
+    bootstrap_mean,
+    compute_metrics,
+)
 from optmatch_ml.settings import ModelSettings
 from tests.games import LOG
 
@@ -102,3 +106,9 @@ def test_backtest_protocols_agree_on_the_first_period_only():
     scores = summarize_backtest(predictions, "elo").filter(subset="all", metric="log_loss")
     assert (scores["lower"] < scores["value"]).all()
     assert (scores.filter(model="side-only")["difference_lower"] > 0).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_calibration_interval_holds_its_estimate(seed):
+    interval = bootstrap_calibration_error(simulate_predictions({"a": 0.0}, 60, seed))
+    assert 0 <= interval.lower <= interval.estimate < interval.upper

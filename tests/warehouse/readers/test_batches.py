@@ -101,3 +101,13 @@ def test_api_responses_read_the_same_in_a_group(name):
         paths = [path for path in archive.namelist() if not path.endswith("/")][:20]
         assert len(paths) > 1
         assert_same_as_separate_reads({path: archive.read(path) for path in paths})
+
+
+def test_a_repeated_column_is_rejected_beside_a_file_with_a_numbered_one():
+    header, *rows = build_file(0, {}).decode().splitlines()
+    assert_same_as_separate_reads(
+        {
+            f"{name}.csv": "\n".join([f"{header};{name}", *(f"{row};x" for row in rows)]).encode()
+            for name in ("side_2", "side")
+        }
+    )

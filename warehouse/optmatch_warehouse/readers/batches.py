@@ -185,7 +185,13 @@ class _BatchReader:
             if mapping and mapping.join and match_file_name(path, mapping.join.files):
                 self._right_tables.append((path, table))
                 continue
-            key = (self._select_mapping(path) is None, table.delimiter, *table.frame.schema.items())
+            names = map(normalize_name, table.headers.values())  # shows a repeated column
+            key = (
+                self._select_mapping(path) is None,
+                table.delimiter,
+                *names,
+                *table.frame.schema.items(),
+            )
             self._groups[key].append((path, table))
 
     def _select_mapping(self, path: str) -> Mapping | None:

@@ -110,7 +110,7 @@ def _build_format_parser(pattern: str, time_zone: str) -> pl.Expr:
 
 
 def _parse_numeric(text: pl.Series, settings: LogSettings, time_zone: str) -> pl.Series:
-    """Parse Unix times in any unit, serial dates, `YYYYMMDD` and `YYYYMMDDHHMMSS`."""
+    """Parse Unix times in any unit, serial dates, and `YYYYMMDD[HHMM[SS]]`."""
     number = pl.col("number")
     magnitude = number.abs() / _MAX_UNIX_SECONDS
     microseconds = (
@@ -126,7 +126,8 @@ def _parse_numeric(text: pl.Series, settings: LogSettings, time_zone: str) -> pl
     time = microseconds.round().cast(pl.Int64, strict=False).cast(_UTC_TIME)
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     frame = pl.DataFrame({"number": numbers})
-    if frame.select((number.is_between(1e8, 1e13)).all()).item():
+    is_unix_time = number.is_between(1e8, 1e13) & ~number.is_between(1.9e11, 2.1e11)
+    if frame.select(is_unix_time.all()).item():
         return frame.select(time).to_series()
     digits = number.cast(pl.Int64, strict=False).cast(pl.String)
     is_serial = number.is_between(*_SERIAL_RANGE)
@@ -134,7 +135,9 @@ def _parse_numeric(text: pl.Series, settings: LogSettings, time_zone: str) -> pl
     seconds = pl.when(is_serial).then((number * 86_400).round()).cast(pl.Int64)
     serial = pl.lit(_SERIAL_EPOCH) + pl.duration(seconds=seconds)
     date = pl.when(digits.str.contains(r"^(19|20)\d{6}$")).then(digits)
-    date_and_time = pl.when(digits.str.contains(r"^(19|20)\d{12}$")).then(digits)
+    date_and_time = pl.when(digits.str.contains(r"^(19|20)\d{10}(\d\d)?$")).then(
+        digits.str.pad_end(14, "0")
+    )
     local_date = pl.coalesce(
         pl.when(number == number.floor()).then(serial),
         date.str.to_datetime("%Y%m%d", strict=False),

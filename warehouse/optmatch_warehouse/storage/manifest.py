@@ -19,7 +19,7 @@ class LedgerMonth(BaseModel):
 
     path: str
     match_count: int
-    has_rejections: bool = True
+    has_rejections: bool
     extra_columns: dict[str, list[str]]
     """By table: the numeric columns beyond its declared schema."""
 
