@@ -1,10 +1,10 @@
 """The whole pipeline at the OptMatch paper's industrial load, beside TrueSkill and OpenSkill.
 
-Usage: python -m benchmarks.scale [--scales 1 10] [--work-dir DIR]
+Usage: python -m benchmarks.scale [paper] [long] [large] [--work-dir DIR]
 
 The log is simulated. A peer's time per match does not depend on the history's length, so its pass
-is timed on `--peer-match-count` matches and scaled to the whole log. A scale multiplies the
-matches, the players and the days; a new day has the same match count at every scale.
+is timed on `--peer-match-count` matches and scaled to the whole log. The load `long` has ten
+times the days and matches, and `large` also ten times the players. A new day's size is constant.
 """
 
 import argparse
@@ -31,19 +31,18 @@ MATCH_COUNT = 851_648
 PLAYER_COUNT = 33_873
 HERO_COUNT = 40
 DAY_COUNT = 120
+LOADS = {"paper": (1, 1), "long": (10, 1), "large": (10, 10)}  # factors of matches and players
 NEW_DAY_COUNT = 3
 PAST_DAY_COUNT = 3_650
 
 
-def write_logs(directory: Path, scale: float) -> None:
-    """Write the history in files of `MATCH_COUNT` matches at most, and further days."""
-    rules = GameRules(player_count=round(scale * PLAYER_COUNT), hero_count=HERO_COUNT)
-    game, file_count = SimulatedGame(rules, seed=0), max(1, round(scale))
+def write_logs(directory: Path, file_count: int, player_factor: int) -> None:
+    """Write the history in files of `MATCH_COUNT` matches, and further days."""
+    rules = GameRules(player_count=player_factor * PLAYER_COUNT, hero_count=HERO_COUNT)
+    game = SimulatedGame(rules, seed=0)
     (directory / "history").mkdir(parents=True)
     for index in range(file_count):
-        log = game.simulate_log(
-            round(scale * MATCH_COUNT / file_count), DAY_COUNT, index * DAY_COUNT
-        )
+        log = game.simulate_log(MATCH_COUNT, DAY_COUNT, index * DAY_COUNT)
         move_to_past(log, PAST_DAY_COUNT).write_parquet(directory / "history" / f"{index}.parquet")
     for day in range(NEW_DAY_COUNT):
         log = game.simulate_log(MATCH_COUNT // DAY_COUNT, 1, file_count * DAY_COUNT + day)
@@ -98,23 +97,23 @@ def tabulate_steps(client: Client) -> pl.DataFrame:
     )
 
 
-def run_benchmark(directory: Path, scale: float, peer_match_count: int) -> dict[str, Measurement]:
+def run_benchmark(directory: Path, load: str, peer_match_count: int) -> dict[str, Measurement]:
     """Print the timings, ratios and each asset's share, and return the runs by name."""
-    write_logs(directory, scale)
+    write_logs(directory, *LOADS[load])
     measure_run = partial(measure_command, directory / "data", "run")
     runs = {"first run": measure_run(directory / "history")}
     daily_runs = [measure_run(directory / f"day-{day}.parquet") for day in range(NEW_DAY_COUNT)]
     daily_runs.sort(key=lambda run: run.seconds)
     runs["incremental run (median)"] = daily_runs[NEW_DAY_COUNT // 2]
     log = pl.read_parquet(directory / "history" / "0.parquet")
-    sample, match_count = log.head(6 * peer_match_count), round(scale * MATCH_COUNT)
+    sample, match_count = log.head(6 * peer_match_count), LOADS[load][0] * MATCH_COUNT
     openskill, client = PlackettLuce(), Client(directory / "data")
     passes = {
         "trueskill": match_count * time_peer(sample, trueskill.Rating, trueskill.rate),
         "openskill": match_count * time_peer(sample, openskill.rating, openskill.rate),
         "skill filter": match_count * time_filter(client, log),
     }
-    print(f"\n{match_count:,} simulated matches")
+    print(f"\n{load}: {match_count:,} simulated matches")
     for name, seconds in passes.items():
         print(f"one pass of {name}: {seconds:.1f} s")
     speedup = passes["openskill"] / passes["skill filter"]
@@ -130,19 +129,19 @@ def run_benchmark(directory: Path, scale: float, peer_match_count: int) -> dict[
 
 
 def main() -> None:
-    """Run the benchmark at each scale, and compare each with the first."""
+    """Run the benchmark on each load, and compare each with the first."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scales", type=float, nargs="+", default=[1.0, 10.0])
+    parser.add_argument("loads", nargs="*", choices=list(LOADS))
     parser.add_argument("--peer-match-count", type=int, default=50_000)
     parser.add_argument("--work-dir", type=Path, help="keep the logs and data directories here")
     arguments = parser.parse_args()
     reference: dict[str, Measurement] = {}
-    for scale in arguments.scales:
+    for load in arguments.loads or LOADS:
         with tempfile.TemporaryDirectory() as temporary_directory:
-            directory = Path(arguments.work_dir or temporary_directory, f"{scale:g}")
-            runs = run_benchmark(directory, scale, arguments.peer_match_count)
+            directory = Path(arguments.work_dir or temporary_directory, load)
+            runs = run_benchmark(directory, load, arguments.peer_match_count)
         for name, run in reference.items():
-            print(f"{name}: {runs[name].seconds / run.seconds:.2f} times the first scale's time")
+            print(f"{name}: {runs[name].seconds / run.seconds:.2f} times the first load's time")
         reference = reference or runs
 
 

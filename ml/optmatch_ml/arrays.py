@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 type Arrays = dict[str, Array]
 
+# These two flags allow reciprocals and fused multiply-adds, and keep NaN and the order of sums.
+KERNEL_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"arcp", "contract"}}
+
 
 def compile_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` with Numba on its first call, and cache the machine code on disk."""
     import numba
 
-    return cast("Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast("Function", numba.njit(cache=True, nogil=True, **KERNEL_OPTIONS)(function))
 
 
 def grow_array(values: Array, length: int, fill_value: float = 0.0) -> Array:

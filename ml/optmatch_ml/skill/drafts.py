@@ -224,17 +224,18 @@ def update_drafts(
             pick_means[player, column] += rate * (
                 hero_features[row, column] - pick_means[player, column]
             )
-        selected, is_found, total = 0, False, 1.0
-        for slot in range(picks.shape[1]):  # the hero's slot, or else the one of least weight
-            picks[player, slot, WEIGHT] *= PICK_RETENTION
-            total += picks[player, slot, WEIGHT]
-            if picks[player, slot, HERO] == hero:
-                selected, is_found = slot, True
-            elif not is_found and picks[player, slot, WEIGHT] < picks[player, selected, WEIGHT]:
-                selected = slot
+        selected, total = -1, 1.0
+        for slot in range(picks.shape[1]):
             if picks[player, slot, HERO] == UNKNOWN:
                 break
-        if not is_found:
+            picks[player, slot, WEIGHT] *= PICK_RETENTION
+            total += picks[player, slot, WEIGHT]
+            selected = max(selected, (slot + 1) * (picks[player, slot, HERO] == hero) - 1)
+        if selected < 0:  # the hero takes the slot of least weight
+            selected = 0
+            for slot in range(picks.shape[1]):
+                if picks[player, slot, WEIGHT] < picks[player, selected, WEIGHT]:
+                    selected = slot
             total -= picks[player, selected, WEIGHT]
             picks[player, selected, HERO] = hero
             picks[player, selected, WEIGHT] = picks[player, selected, PICK_COUNT] = 0

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, register_jitable
 
-from optmatch_ml.arrays import Array
+from optmatch_ml.arrays import KERNEL_OPTIONS, Array
 
 PREFETCH_DISTANCE = 12
 """How many rows ahead a kernel requests the state that it will need."""
@@ -23,7 +23,7 @@ def compile_helper[Function: Callable[..., Any]](function: Function) -> Function
     Numba keys a kernel's cache on the kernel's own file: after editing a helper or a constant in
     another file, delete this package's `__pycache__`.
     """
-    return register_jitable(error_model="numpy", _nrt=False)(function)
+    return register_jitable(_nrt=False, forceinline=True, **KERNEL_OPTIONS)(function)
 
 
 def _type_prefetch(typing_context: Any, address: Any) -> Any:

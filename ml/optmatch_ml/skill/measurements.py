@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from optmatch_ml.arrays import Array, Arrays
+from optmatch_ml.arrays import Array, Arrays, compile_kernel
 from optmatch_ml.matches import Matches
 from optmatch_ml.skill.rosters import average_teams
 
@@ -142,14 +142,30 @@ def _fit_projection(values: Array, player: Array) -> Array:
 def compute_performance(standardized: Array, matches: Matches, parameters: Arrays) -> Array:
     """Return (row, 3 * component) statistics: as they are, less the match's, less the side's."""
     values = standardized @ parameters["statistic_projection"]
-    exposure = compute_exposure(matches, parameters)[:, None]
-    side_means = average_teams(np.hstack([exposure, values]), matches)
-    views = [values]
-    for means in (side_means.mean(axis=1, keepdims=True).repeat(2, axis=1), side_means):
-        rates = means[..., 1:] / np.maximum(means[..., :1], 1e-3)
-        rates = rates.reshape(2 * len(matches), values.shape[1])
-        views.append(values - exposure * rates.repeat(matches.team_size, axis=0))
-    return np.hstack(views)
+    exposure = compute_exposure(matches, parameters)
+    return _center_performance(values, exposure, matches.team_offsets.astype(np.int64))
+
+
+@compile_kernel
+def _center_performance(values: Array, exposure: Array, offsets: Array) -> Array:
+    width = values.shape[1]
+    performance, means = np.empty((len(values), 3 * width), np.float32), np.zeros((2, 2))
+    for match in range(len(offsets) // 2):
+        for column in range(width):
+            for side in range(2):  # each side's mean exposure and mean value
+                first, last = offsets[2 * match + side], offsets[2 * match + side + 1]
+                means[side, 0] = means[side, 1] = 0.0
+                for row in range(first, last):
+                    means[side, 0] += exposure[row] / (last - first)
+                    means[side, 1] += values[row, column] / (last - first)
+            match_rate = (means[0, 1] + means[1, 1]) / max(means[0, 0] + means[1, 0], 2e-3)
+            for side in range(2):
+                side_rate = means[side, 1] / max(means[side, 0], 1e-3)
+                for row in range(offsets[2 * match + side], offsets[2 * match + side + 1]):
+                    value = performance[row, column] = values[row, column]
+                    performance[row, width + column] = value - exposure[row] * match_rate
+                    performance[row, 2 * width + column] = value - exposure[row] * side_rate
+    return performance
 
 
 def rate_performance(performance: Array, parameters: Arrays) -> Array:
