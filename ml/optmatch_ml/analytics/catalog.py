@@ -81,7 +81,8 @@ class Catalog:
         """Return a message that `text` is unknown, with the most similar ids and names."""
         columns = [self.get_entries(kind)[name] for kind in kinds for name in ("id", "name")]
         key, candidates = text.lower(), pl.concat(columns).drop_nulls()
-        if len(candidates) > MAX_CANDIDATE_COUNT:  # difflib takes about 10 µs per name
+        # difflib takes about 10 µs per name. Polars panics on an empty pattern.
+        if key and len(candidates) > MAX_CANDIDATE_COUNT:
             bigrams = [key[index : index + 2] for index in range(max(len(key) - 1, 1))]
             shared = candidates.str.to_lowercase().str.extract_many(bigrams, overlapping=True)
             overlap = shared.list.n_unique() / (candidates.str.len_chars() + len(key))
